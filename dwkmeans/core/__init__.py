@@ -1,0 +1,1 @@
+"""The method, on arrays in memory: no Dask and no I/O."""

@@ -1,0 +1,185 @@
+"""The loops over cells. They are serial and release the GIL; Dask supplies the threads.
+
+Nothing here checks a shape: `sweep.py` and `survey.py` prepare the arguments.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from dwkmeans.core.simd import (
+    LANES,
+    SQUARE_BYTES,
+    STRIP_BYTES,
+    any_missing,
+    full_strip,
+    if_less,
+    if_present,
+    load,
+    load_strip,
+    magnitude,
+    multiply_add,
+    prefetch,
+    store,
+    transpose,
+    widen,
+)
+
+#: Rows that are handled together, while they sit in the first-level cache.
+TILE = 64
+#: Centres that are compared with a strip of rows at once.
+GROUP = 4
+
+Array = np.ndarray
+# Without reference counts, a call that passes arrays costs no atomic operations.
+_step: Any = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+
+
+def _kernel(function: Callable[..., Any]) -> Any:
+    options: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder is writable, as on many cluster nodes
+        return numba.njit(**options)(function)
+
+
+@_step
+def _stage(cells: Array, start: int, origin: Array, roots: Array, tile: Array, usable: Array) -> bool:
+    """Turn a tile of rows into centred, weighted columns. True if a cell is missing."""
+    width, side = len(origin), SQUARE_BYTES // cells.itemsize
+    for row in range(0, TILE, side):
+        for column in range(0, width, side):
+            transpose(cells, start + row * width + column, width, tile, column * TILE + row, TILE)
+    probe = full_strip(tile, 0)
+    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+        seen = full_strip(tile, 0)
+        for column in range(width):
+            strip = (load_strip(tile, column * TILE + row) - origin[column]) * roots[column]
+            store(tile, column * TILE + row, strip)
+            probe = probe + strip
+            seen = if_present(strip, seen + roots[column], seen)
+        store(usable, row, seen)
+    return any_missing(probe)
+
+
+@_step
+def _add_square(total: Any, strip: Any, center: float, holes: bool) -> Any:
+    # The difference itself is squared, since x² − 2xc + c² loses its digits far from the origin.
+    gap = strip - center
+    if holes:
+        gap = if_present(strip, gap, 0)
+    return multiply_add(gap, gap, total)
+
+
+@_step
+def _nearest(tile: Array, targets: Array, holes: bool, found: Array, cells: Array, ahead: int) -> None:
+    """Put each row's nearest centre in found[0] and its squared distance in found[1]."""
+    width = targets.shape[1]
+    line, end = ahead, ahead + TILE * width
+    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+        best, label = full_strip(tile, np.inf), full_strip(tile, 0)
+        for group in range(len(targets)):
+            a = b = c = d = full_strip(tile, 0)
+            for column in range(width):
+                strip = load_strip(tile, column * TILE + row)
+                a = _add_square(a, strip, targets[group, column, 0], holes)
+                b = _add_square(b, strip, targets[group, column, 1], holes)
+                c = _add_square(c, strip, targets[group, column, 2], holes)
+                d = _add_square(d, strip, targets[group, column, 3], holes)
+                if line < end:  # fetch the next tile while the arithmetic runs
+                    prefetch(cells, line)
+                    prefetch(cells, line + 64 // cells.itemsize)
+                    line += 128 // cells.itemsize
+            label, best = if_less(a, best, GROUP * group, label), if_less(a, best, a, best)
+            label, best = if_less(b, best, GROUP * group + 1, label), if_less(b, best, b, best)
+            label, best = if_less(c, best, GROUP * group + 2, label), if_less(c, best, c, best)
+            label, best = if_less(d, best, GROUP * group + 3, label), if_less(d, best, d, best)
+        store(found, row, label)
+        store(found, TILE + row, best)
+
+
+@_step
+def _tally(
+    cells: Array, start: int, width: int, labels: Array, weights: Array, centers: Array, holes: bool, totals: Any
+) -> None:
+    """Add up a tile's residuals, in float64. Lanes past the last column gather values that nobody reads."""
+    _, sums, absent, spreads = totals
+    padded = centers.shape[1]
+    for column in range(0, width, LANES):
+        squares, absolutes = load(spreads, column), load(spreads, padded + column)
+        for row in range(len(labels)):
+            at = max(labels[row], 0) * padded + column
+            gap = widen(load(cells, start + row * width + column)) - load(centers, at)
+            if holes:
+                store(absent, at, load(absent, at) + if_present(gap, 0, weights[row]))
+                gap = if_present(gap, gap, 0)
+            weighted = gap * weights[row]
+            store(sums, at, load(sums, at) + weighted)
+            squares = multiply_add(weighted, gap, squares)
+            absolutes = absolutes + magnitude(weighted)
+        store(spreads, column, squares)
+        store(spreads, padded + column, absolutes)
+
+
+@_kernel
+def assign_and_tally(
+    rows: Array,
+    row_weights: Array,
+    geometry: tuple[Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array],
+    labels: Array,
+    distances: Array,
+    totals: tuple[Array, Array, Array, Array],
+) -> None:
+    """Give each row its nearest centre and add its residuals to `totals`, in one read.
+
+    Empty `row_weights` count every row once. Empty `totals` ask for the labels alone.
+    """
+    origin, roots, targets, centers = geometry
+    tile, last_tile, found, usable, weights = scratch
+    counts = totals[0]
+    n_rows, width = rows.shape
+    for first in range(0, n_rows, TILE):
+        size = min(TILE, n_rows - first)
+        cells, start = rows, first * width
+        if (n_rows - first - TILE) * width < LANES:  # a vector would reach past the end of `rows`
+            for row in range(size):
+                for column in range(width):
+                    last_tile[row, column] = rows[first + row, column]
+            cells, start = last_tile, 0
+
+        holes = _stage(cells, start, origin, roots, tile, usable)
+        if holes:  # a constant argument makes a copy of the loop without the test
+            _nearest(tile, targets, True, found, cells, start + TILE * width)
+        else:
+            _nearest(tile, targets, False, found, cells, start + TILE * width)
+        tile_labels, tile_distances = labels[first : first + size], distances[first : first + size]
+        for row in range(size):
+            tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
+            tile_distances[row] = found[1, row]
+        if not len(counts):
+            continue
+
+        for row in range(size):
+            weight = row_weights[first + row] if len(row_weights) else 1.0
+            weights[row] = weight if usable[row] > 0 else 0.0
+            counts[max(tile_labels[row], 0)] += weights[row]
+        if holes:
+            _tally(cells, start, width, tile_labels, weights, centers, True, totals)
+        else:
+            _tally(cells, start, width, tile_labels, weights, centers, False, totals)
+
+
+@_kernel
+def find_extremes(cells: Array, low: Array, high: Array, low_at: Array, high_at: Array, holes: Array) -> None:
+    """Read flat `cells` as lines of `len(low)`, and find each position's extremes and their first lines."""
+    for line in range((len(cells) + len(low) - 1) // len(low)):
+        values = cells[line * len(low) : (line + 1) * len(low)]
+        for i in range(len(values)):
+            value = values[i]
+            lower, higher = value < low[i], value > high[i]
+            low[i], low_at[i] = (value, np.int32(line)) if lower else (low[i], low_at[i])
+            high[i], high_at[i] = (value, np.int32(line)) if higher else (high[i], high_at[i])
+            holes[i] += value != value

@@ -1,0 +1,83 @@
+"""The outer loop: cluster under the weights, measure, reweigh."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dwkmeans.core.rules import Rule, Weights
+from dwkmeans.core.scaling import Scaling
+from dwkmeans.core.sweep import ClusterStats, Sample, assign, ratio
+
+#: (centres, factors) → statistics about those centres, or about better ones that it found.
+Solver = Callable[[np.ndarray, np.ndarray], ClusterStats]
+
+
+class Step(NamedTuple):
+    inertia: float
+    center_change: float  # the share of the inertia that moving the centres to their means would remove
+    weight_change: float  # the mean squared relative change of the factors that reweighing would make
+
+
+@dataclass(frozen=True)
+class State:
+    """A model that has been measured: `stats` came from these weights and `stats.centers`."""
+
+    weights: Weights
+    stats: ClusterStats
+    history: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Loop:
+    solve: Solver
+    rule: Rule
+    scaling: Scaling
+    sample: Sample  # gives new centres to empty clusters
+    max_iter: int
+    tol: float
+
+    def start(self, centers: np.ndarray, weights: Weights) -> State:
+        return self._measure(centers, weights, ())
+
+    def rounds(self, state: State) -> Iterator[State]:
+        """The state given, and each one after it."""
+        yield state
+        while len(state.history) <= self.max_iter and not self.converged(state):
+            weights = self.rule.weigh(state.stats, self.scaling)
+            state = self._measure(self._next_centers(state, weights), weights, state.history)
+            yield state
+
+    def run(self, centers: np.ndarray, weights: Weights) -> State:
+        *_, last = self.rounds(self.start(centers, weights))
+        return last
+
+    def converged(self, state: State) -> bool:
+        # The first state never counts: its centres have not seen these rows.
+        last = state.history[-1]
+        return len(state.history) > 1 and max(last.center_change, last.weight_change) <= max(self.tol, 1e-24)
+
+    def _measure(self, centers: np.ndarray, weights: Weights, history: tuple[Step, ...]) -> State:
+        stats = self.solve(centers, weights.factors)
+        inertia = stats.inertia(weights.factors)
+        gain = ((stats.sums * stats.shifts).sum(axis=0) * weights.factors).sum()
+        floor = 1e-6 * (stats.between * weights.factors).sum()  # a perfect fit leaves only rounding error
+        old, new = (self._say(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
+        weight_change = ratio((new - old) ** 2, new + old).sum()
+        step = Step(inertia, float(ratio(gain, max(inertia, floor))), float(weight_change))
+        return State(weights, stats, (*history, step))
+
+    def _say(self, weights: Weights) -> np.ndarray:
+        say = weights.factors * self.scaling.deviation**2
+        return ratio(say, say.sum())
+
+    def _next_centers(self, state: State, weights: Weights) -> np.ndarray:
+        centers = state.stats.means.copy()
+        for empty in np.flatnonzero(state.stats.sizes == 0):
+            distances = assign(self.sample.values, centers, weights.factors).squared_distances
+            if distances.max() <= 1e-9 * (weights.factors * self.scaling.deviation**2).sum():
+                break  # there are fewer distinct rows than clusters
+            row = self.sample.values[distances.argmax()]
+            centers[empty] = np.where(np.isnan(row), self.scaling.mean, row)
+        return centers

@@ -1,0 +1,166 @@
+"""A fitted model. Its fields are the model file's format: a change here needs a migration there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwkmeans.core.errors import InputError
+from dwkmeans.core.evidence import Evidence
+from dwkmeans.core.loop import Step
+from dwkmeans.core.profile import Profile
+from dwkmeans.core.settings import Settings
+from dwkmeans.core.sweep import Assignment, ClusterStats, Rows, Scanner, ratio
+from dwkmeans.core.taming import Taming
+
+DRIFT_ROWS = 30
+DRIFT_DEVIATIONS, DRIFT_RATIO = 0.75, 1.5
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """All that it takes to label rows: small enough to send to every worker."""
+
+    names: list[str]
+    taming: Taming
+    centers: np.ndarray  # (k, p) tamed
+    factors: np.ndarray  # (p,)
+
+    def take(self, columns: np.ndarray) -> "Labeller":
+        names = [self.names[column] for column in columns]
+        return Labeller(names, self.taming.take(columns), self.centers[:, columns], self.factors[columns])
+
+    def labels(self, values: np.ndarray) -> np.ndarray:
+        return self._checked(Rows(values), self._scanner(Rows(values)).assign(self.centers)).labels
+
+    def measure(self, rows: Rows) -> tuple[Assignment, ClusterStats]:
+        scanner = self._scanner(rows)
+        stats = scanner.sweep(self.centers)
+        return self._checked(rows, scanner.assignment), stats
+
+    def sweep(self, rows: Rows) -> ClusterStats:
+        return self.measure(rows)[1]
+
+    def _scanner(self, rows: Rows) -> Scanner:
+        return Scanner(Rows(self.taming.apply(rows.values), rows.weights), self.factors, len(self.centers))
+
+    def _checked(self, rows: Rows, found: Assignment) -> Assignment:
+        lost = np.isinf(found.squared_distances)
+        if rows.weights is not None:
+            lost &= rows.weights > 0
+        if lost.any():
+            row = rows.values[lost.argmax()]
+            column = np.nanargmax(np.abs(row) * np.sqrt(self.factors))
+            raise unusable_value(self.names[column], row[column])
+        return found
+
+
+def unusable_value(column: str, value: float) -> InputError:
+    return InputError(
+        f"Column {column!r} holds {value:g}, and infinity or so large a value has no distance. "
+        "Replace it with NaN to mark it as missing, rescale the column, or exclude it."
+    )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """One value for each numeric column of the table."""
+
+    weights: np.ndarray
+    importances: np.ndarray
+    explained: np.ndarray
+    selected: np.ndarray
+    means: np.ndarray  # tamed
+    deviations: np.ndarray  # tamed; 0 for a constant column
+    missing_shares: np.ndarray
+    outlier_shares: np.ndarray
+
+
+@dataclass(frozen=True)
+class Model:
+    labeller: Labeller
+    named: bool  # whether the table gave the names, so that new data is matched by them
+    columns: Columns
+    left_out: dict[str, str]  # name → why
+    duplicates: list[list[int]]
+    sizes: np.ndarray  # (k,) rows, or their total weight
+    n_rows: int
+    history: list[Step]
+    converged: bool
+    n_passes: int
+    k_scores: list[tuple[int, float]]
+    evidence: Evidence
+    profile: Profile
+    settings: Settings
+    versions: dict[str, str]
+
+    @property
+    def names(self) -> list[str]:
+        return self.labeller.names
+
+    @property
+    def centers(self) -> np.ndarray:
+        """In the data's units."""
+        return self.labeller.taming.expand(self.labeller.centers)
+
+    @property
+    def ranking(self) -> np.ndarray:
+        return rank(self.columns.selected, self.columns.importances)
+
+    @property
+    def duplicate_names(self) -> list[list[str]]:
+        """Each group of near-duplicate columns, best first."""
+        places = np.argsort(self.ranking)
+        return [[self.names[column] for column in sorted(group, key=places.__getitem__)] for group in self.duplicates]
+
+    @property
+    def cautions(self) -> list[str]:
+        found = []
+        if not self.converged:
+            found.append(
+                f"The fit had not settled after max_iter={self.settings.max_iter} rounds. Allow more, or raise tol."
+            )
+        if empty := np.count_nonzero(self.sizes == 0):
+            found.append(
+                f"{empty} of the {len(self.sizes)} clusters are empty: the rows take too few distinct values. Ask for fewer."
+            )
+        return found
+
+    @property
+    def treatments(self) -> dict[str, str]:
+        """What was done to which columns, in words."""
+        taming, found = self.labeller.taming, {}
+        for column in np.flatnonzero(taming.fenced | (taming.knee > 0)):
+            limits = (("below", taming.low[column]), ("above", taming.high[column]))
+            beyond = " or ".join(f"{side} {limit:.4g}" for side, limit in limits if np.isfinite(limit))
+            share = self.columns.outlier_shares[column]
+            how_many = f"{share:.2%} of cells" if share >= 1e-4 else "a few cells"
+            notes = [f"values {beyond} count as missing ({how_many})"] if beyond else []
+            found[self.names[column]] = "; ".join(notes + ["log scale"] * bool(taming.knee[column]))
+        return found
+
+    def drift(self, columns: np.ndarray, stats: ClusterStats) -> dict[str, str]:
+        """Which of `columns` lie far from what the fit saw, given the statistics of new rows in them."""
+        counts, total = stats.column_counts, stats.sizes.sum()
+        means, deviations = self.columns.means[columns], self.columns.deviations[columns]
+        new_deviations = np.sqrt(ratio(stats.within + stats.between, counts))
+        chance = ratio(np.full(len(counts), 5.0), np.sqrt(counts))
+        moved = np.abs(stats.column_means - means) > (DRIFT_DEVIATIONS + chance) * deviations
+        stretch = DRIFT_RATIO + chance
+        stretched = (new_deviations > stretch * deviations) | (new_deviations * 2 * stretch < deviations)
+        emptied = counts < total * (1 - self.columns.missing_shares - self.columns.outlier_shares)[columns] / 2
+        taming = self.labeller.taming.take(columns)
+        before, now = taming.expand(means), taming.expand(stats.column_means)
+        found = {}
+        for i in np.flatnonzero((emptied | (moved | stretched) & (counts >= DRIFT_ROWS)) & (total >= DRIFT_ROWS)):
+            found[self.names[columns[i]]] = (
+                f"{1 - counts[i] / total:.0%} of its cells are missing or out of range"
+                if emptied[i]
+                else f"its mean is {now[i]:.4g} against {before[i]:.4g} in the fit, "
+                f"and its spread is {new_deviations[i] / deviations[i]:.2g} times as large"
+            )
+        return found
+
+
+def rank(selected: np.ndarray, importances: np.ndarray) -> np.ndarray:
+    """The selected columns, then the others, each by importance."""
+    return np.lexsort([-importances, ~selected])
