@@ -1,0 +1,1 @@
+"""Tables as lazy row blocks, and the passes over them on Dask."""

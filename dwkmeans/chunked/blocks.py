@@ -1,0 +1,138 @@
+"""A lazy sequence of row blocks. Reading a block and all that is mapped over it make one task."""
+
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from dask.task_spec import DataNode, Task, TaskRef
+from dask.typing import Key
+from numpy.typing import DTypeLike
+
+from dwkmeans.chunked.memory import FAN_IN, measure_capacity
+from dwkmeans.chunked.progress import Progress
+from dwkmeans.chunked.scheduling import compute, current_client
+
+if TYPE_CHECKING:
+    import dask.array as da
+
+
+@dataclass(frozen=True)
+class Blocks:
+    nodes: Sequence[Any]  # one Dask expression for each block
+    edges: np.ndarray  # (blocks + 1,) the row at which each block starts, then the end
+    graph: Mapping[Key, Any] = field(default_factory=dict)  # what the expressions refer to
+    row_bytes: int = 0  # for progress
+
+    @staticmethod
+    def read(reader: Callable[[slice], Any], edges: np.ndarray) -> "Blocks":
+        return Blocks(slices(edges), edges).map(reader)
+
+    @staticmethod
+    def hold(values: Sequence[Any], edges: np.ndarray) -> "Blocks":
+        """Blocks that are in memory already. Nothing is copied or hashed."""
+        return Blocks([DataNode(None, value) for value in values], edges)
+
+    @staticmethod
+    def of_collection(collection: Any, edges: np.ndarray) -> "Blocks":
+        """The chunks of a Dask array that is split along one axis, or the partitions of a Dask DataFrame."""
+        parts = np.array(collection.to_delayed(), dtype=object).ravel()
+        return Blocks([TaskRef(part.key) for part in parts], edges, dict(parts[0].__dask_graph__()))
+
+    def map(self, function: Callable[..., Any], *others: "Blocks | Sequence[Any]") -> "Blocks":
+        """`function(block, *others[i])` for each block. The function is sent to each worker once."""
+        key = _fresh("function")
+        graph = {**self.graph, key: DataNode(key, function)}
+        for other in others:
+            graph.update(getattr(other, "graph", {}))
+        columns = (self.nodes, *(getattr(other, "nodes", other) for other in others))
+        nodes = [Task(None, _call, TaskRef(key), *arguments) for arguments in zip(*columns, strict=True)]
+        return replace(self, nodes=nodes, graph=graph)
+
+    def reduce(self, merge: Callable[[Sequence[Any]], Any], title: str) -> Any:
+        """Merge the blocks in a fixed tree, so that no order of finishing changes a bit."""
+        graph, leaves = self._tasks("scan")
+        keys = leaves
+        while len(keys) > 1:
+            name, groups = _fresh("merge"), [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
+            keys = [(name, i) for i in range(len(groups))]
+            for key, group in zip(keys, groups, strict=True):
+                graph[key] = Task(key, _merge, merge, *map(TaskRef, group))
+        return compute(graph, keys, self._progress(title), leaves)[0]
+
+    def collect(self, title: str) -> list[Any]:
+        graph, keys = self._tasks("collect")
+        return compute(graph, keys, self._progress(title), keys)
+
+    def stream(self, title: str) -> Iterator[Any]:
+        """Each block in order, with a few ahead in the making."""
+        progress, size = self._progress(title), min(measure_capacity().threads, 32)
+        batches = (replace(self, nodes=self.nodes[i : i + size]) for i in range(0, len(self.nodes), size))
+        ahead: deque[Future[list[Any]]] = deque()
+        done = 0
+        progress.report(done)
+        with ThreadPoolExecutor(2) as pool:
+            while done < len(self.nodes):
+                while len(ahead) < 2 and (batch := next(batches, None)):
+                    ahead.append(pool.submit(compute, *batch._tasks("stream")))
+                for value in ahead.popleft().result():
+                    yield value
+                    done += 1
+                    progress.report(done)
+
+    @contextmanager
+    def kept(self, title: str) -> Iterator["Blocks"]:
+        """The same blocks, held in memory until the context ends. A cluster can make a lost one again."""
+        client = current_client()
+        nodes = (
+            client.get(*self._tasks("block"), sync=False)
+            if client
+            else [DataNode(None, value) for value in self.collect(title)]
+        )
+        try:
+            yield replace(self, nodes=nodes, graph={})
+        finally:
+            for future in nodes if client else ():
+                future.release()
+            nodes.clear()
+
+    def to_dask(self, dtype: DTypeLike, *width: int) -> "da.Array":
+        import dask.array as da
+
+        graph, keys = self._tasks("array", *(0 for _ in width))
+        chunks = (tuple(np.diff(self.edges).tolist()), *((size,) for size in width))
+        return da.Array(graph, keys[0][0], chunks, meta=np.empty((0, *width), dtype))
+
+    def _tasks(self, purpose: str, *suffix: int) -> tuple[dict[Key, Any], list[Any]]:
+        name = _fresh(purpose)
+        tasks = {(key := (name, i, *suffix)): Task(key, _same, node) for i, node in enumerate(self.nodes)}
+        return {**self.graph, **tasks}, list(tasks)
+
+    def _progress(self, title: str) -> Progress:
+        return Progress(title, 0, len(self.nodes), int(self.edges[-1]) * self.row_bytes)
+
+
+def slices(edges: np.ndarray) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(edges.tolist())]
+
+
+def _fresh(purpose: str) -> str:
+    """A name from the content would let a cluster answer from an earlier state of a rewritten store."""
+    return f"dwkmeans-{purpose}-{uuid.uuid4().hex}"
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def _merge(merge: Callable[[Sequence[Any]], Any], *parts: Any) -> Any:
+    return merge(parts)
+
+
+def _same(value: Any) -> Any:
+    return value
