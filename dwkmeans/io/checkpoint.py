@@ -1,0 +1,93 @@
+"""What a fit needs to go on after it was stopped: which job it is, the survey, and the last round."""
+
+import dataclasses
+import io
+import json
+import zipfile
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dwkmeans.chunked.memory import BlockSize
+from dwkmeans.core.errors import InputError
+from dwkmeans.core.loop import State
+from dwkmeans.core.survey import Survey
+from dwkmeans.io.locations import Location
+from dwkmeans.io.plain import from_plain, to_plain
+
+VERSION = 1
+JOB, SURVEY, STATE = "job.json", "survey.npz", "state.json"
+
+
+class Job(NamedTuple):
+    """All that decides the result."""
+
+    identity: dict[str, Any]  # the settings, and a fingerprint of the input
+    seed: int
+    size: BlockSize
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    folder: Location
+    before_writing: Callable[[], None]  # raises if another job has taken the folder over
+
+    def begin(self, job: Job) -> Job:
+        """The job to run: the stored one, with its seed and blocks, if this is a second try at it."""
+        stored = self._load(JOB, json.loads)
+        if stored is None or not (self.folder / SURVEY).exists():
+            self.clear()
+            self._save(JOB, json.dumps({"format_version": VERSION, **to_plain(job)}).encode())
+            return job
+        if stored["format_version"] != VERSION:
+            raise InputError(f"The checkpoint in {self.folder} is from a later dwkmeans. Upgrade, or delete it.")
+        before, now = stored["identity"], to_plain(job.identity)
+        differences = [
+            f"the {name} changed"
+            if name in ("input", "columns", "init", "row weights")
+            else f"{name} was {before.get(name)!r} and is now {value!r}"
+            for name, value in now.items()
+            if before.get(name) != value
+        ]
+        if differences:
+            raise InputError(
+                f"{self.folder} holds an unfinished fit that differs from this one: {'; '.join(differences)}. "
+                "Repeat that fit to finish it, or start again with --restart (in Python, delete the folder)."
+            )
+        return from_plain(Job, stored)
+
+    def survey(self) -> Survey | None:
+        def parse(content: bytes) -> Survey:
+            arrays = dict(np.load(io.BytesIO(content)))
+            return Survey(int(arrays.pop("n_rows")), **arrays)
+
+        return self._load(SURVEY, parse)
+
+    def save_survey(self, survey: Survey) -> None:
+        buffer = io.BytesIO()
+        np.savez(buffer, **{field.name: getattr(survey, field.name) for field in dataclasses.fields(survey)})
+        self._save(SURVEY, buffer.getvalue())
+
+    def state(self) -> State | None:
+        return self._load(STATE, lambda content: from_plain(State, json.loads(content)))
+
+    def save_state(self, state: State) -> None:
+        self._save(STATE, json.dumps(to_plain(state)).encode())
+
+    def clear(self) -> None:
+        """Remove our own files and no others, with any that a killed job left half written."""
+        for name in sorted(self.folder.children(), key=lambda name: name != STATE):
+            if name in (STATE, SURVEY, JOB) or name.rpartition(".")[0].removeprefix(".") in (STATE, SURVEY, JOB):
+                (self.folder / name).remove()
+
+    def _save(self, name: str, content: bytes) -> None:
+        self.before_writing()
+        (self.folder / name).write(content)
+
+    def _load(self, name: str, parse: Callable[[bytes], Any]) -> Any:
+        file = self.folder / name
+        try:
+            return parse(file.read()) if file.exists() else None
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"The checkpoint {file} is damaged. Start again with --restart, or delete it.") from error

@@ -1,0 +1,235 @@
+"""Arrays as tables. One axis, or a list of arrays, gives the columns; the other axes give the rows."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import dask.base
+import numpy as np
+
+from dwkmeans.chunked.blocks import Blocks, slices
+from dwkmeans.chunked.memory import BlockSize
+from dwkmeans.core.errors import InputError
+from dwkmeans.io.locations import Location
+from dwkmeans.io.source import Column, Label, Source, stored_column
+
+Region = tuple[Any, ...]  # a slice for each axis; on the feature axis, perhaps sorted positions
+
+
+@runtime_checkable
+class Stored(Protocol):
+    """An array that workers read from storage."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    place: Location | None
+
+    def read(self, region: Region) -> np.ndarray: ...
+
+    def row_edges(self, axis: int, line: int, size: BlockSize) -> np.ndarray | None:
+        """Where its chunks start along `axis`, or None if it can be read from anywhere."""
+
+    def fingerprint(self) -> str: ...
+
+    def facts(self) -> dict[str, str]: ...
+
+
+@dataclass(frozen=True)
+class Variable:
+    array: Any  # NumPy, Dask or `Stored`
+    names: list[str]
+    axis: int | None  # of the features; None where the whole array is one column
+
+    @property
+    def row_axis(self) -> int:
+        return int(self.axis == 0)
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return tuple(size for axis, size in enumerate(self.array.shape) if axis != self.axis)
+
+    @property
+    def line(self) -> int:
+        """The rows in one step along the first axis."""
+        return max(math.prod(self.row_shape[1:]), 1)
+
+    def region(self, rows: slice, features: Any = slice(None)) -> Region:
+        region: list[Any] = [slice(None)] * len(self.array.shape)
+        region[self.row_axis] = slice(rows.start // self.line, rows.stop // self.line)
+        if self.axis is not None:
+            region[self.axis] = features
+        return tuple(region)
+
+    def blocks(self, positions: list[int], edges: np.ndarray) -> Blocks:
+        """(rows, columns) arrays of the stored type."""
+        features = slice(None) if positions == list(range(len(self.names))) else np.array(positions)
+        if isinstance(self.array, Stored):
+            return Blocks.read(partial(_read, self, features), edges)
+        flatten = partial(_flatten, self.axis, features)
+        if not dask.is_dask_collection(self.array):
+            return Blocks.hold([self.array[self.region(rows)] for rows in slices(edges)], edges).map(flatten)
+        chunks = [(size,) for size in self.array.shape]
+        chunks[self.row_axis] = tuple((np.diff(edges) // self.line).tolist())
+        return Blocks.of_collection(self.array.rechunk(tuple(chunks), method="tasks"), edges).map(flatten)
+
+
+class Layout(NamedTuple):
+    """The dimensions and coordinates that the labels of a cube get."""
+
+    dims: tuple[str, ...]
+    coords: Any
+
+
+@dataclass
+class Grid(Source):
+    variables: list[Variable]
+    named: bool = True
+    layout: Layout | None = None
+    others: list[Column] = field(default_factory=list)  # arrays that do not fit the table
+    subset: Callable[[list[str]], Any] | None = None  # takes columns from the user's own object
+    tabular = False
+
+    def __post_init__(self) -> None:
+        self._places = {
+            name: (index, at) for index, each in enumerate(self.variables) for at, name in enumerate(each.names)
+        }
+        self.names = [*self._places, *(column.name for column in self.others)]
+        first = self.variables[0].array
+        self.lazy = not isinstance(first, np.ndarray)
+        plain = len(self.variables) == 1 and not self.lazy and first.flags.c_contiguous and first.dtype.char in "fd"
+        self.worth_caching = getattr(first, "worth_caching", not plain)
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        others = {column.name: column for column in self.others}
+        return [
+            others.get(name) or stored_column(name, self.variables[self._places[name][0]].array.dtype) for name in names
+        ]
+
+    def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
+        self.variables = [_sized(variable) for variable in self.variables]
+        used = [self.variables[index] for index in self._positions(names)]
+        n_rows, line = math.prod(used[0].row_shape), used[0].line
+        if not n_rows:
+            return np.zeros(1, int)
+        stored = [edges for variable in used if (edges := _row_edges(variable, size)) is not None]
+        return size.plan(min(stored, key=len) * line, line) if stored else size.split(n_rows, line)
+
+    def values(self, names: Sequence[str], dtype: np.dtype, edges: np.ndarray) -> Blocks:
+        positions = self._positions(names)
+        first, *rest = (self.variables[index].blocks(own, edges) for index, own in positions.items())
+        return first.map(partial(_join, dtype), *rest)
+
+    def records(self, names: Sequence[str], edges: np.ndarray) -> Blocks:
+        first, *rest = (self.variables[index].blocks(own, edges) for index, own in self._positions(names).items())
+        return first.map(partial(_to_arrow, list(names)), *rest)
+
+    def label(self, names: Sequence[str], dtype: np.dtype, label: Label, blocks: Callable[[], Blocks]) -> Any:
+        variable = self.variables[0]
+        if dask.is_dask_collection(variable.array) and not self.layout:
+            # In the caller's own row chunks, whose sizes may be unknown.
+            values = variable.array.rechunk({1: -1}, method="tasks")[:, self._positions(names)[0]]
+            return values.map_blocks(partial(_label, label, dtype), drop_axis=1, meta=np.empty(0, np.int32))
+        labels = super().label(names, dtype, label, blocks)
+        if not self.layout:
+            return labels
+        import xarray
+
+        shaped = labels.reshape(variable.row_shape) if len(variable.row_shape) > 1 else labels
+        return xarray.DataArray(shaped, dims=self.layout.dims, coords=self.layout.coords, name="cluster")
+
+    def take(self, names: Sequence[str], blocks: Callable[[np.dtype], Blocks]) -> Any:
+        if self.subset:
+            return self.subset(list(names))
+        if not isinstance(self.variables[0].array, Stored):
+            return self.variables[0].array[:, self._positions(names)[0]]
+        dtype = np.result_type(*{column.dtype for column in self.columns(names)})
+        return blocks(dtype).to_dask(dtype, len(names))
+
+    def fingerprint(self) -> str:
+        arrays = [variable.array for variable in self.variables]
+        return dask.base.tokenize([each.fingerprint() if isinstance(each, Stored) else each for each in arrays])
+
+    def places(self) -> list[Location]:
+        array = self.variables[0].array
+        return [array.place] if isinstance(array, Stored) and array.place else []
+
+    def facts(self) -> dict[str, str]:
+        array = self.variables[0].array
+        shape = {"grid": " × ".join(self.layout.dims)} if self.layout and len(self.layout.dims) > 1 else {}
+        return shape | (array.facts() if isinstance(array, Stored) else {})
+
+    def _positions(self, names: Sequence[str]) -> dict[int, list[int]]:
+        """For each variable, which of its columns. There is one variable, or one column in each."""
+        positions: dict[int, list[int]] = {}
+        for name in names:
+            positions.setdefault(self._places[name][0], []).append(self._places[name][1])
+        return positions
+
+
+def open_matrix(array: Any, names: Sequence[str] | None = None) -> Grid:
+    """A two-dimensional array of rows by columns."""
+    if len(array.shape) != 2:
+        remedy = (
+            "Reshape your data with reshape(-1, 1) if it is one column."
+            if len(array.shape) < 2
+            else ("Reshape it, or name its dimensions with xarray and say which holds the features.")
+        )
+        raise InputError(f"Expected a 2D array of rows by columns, got shape {array.shape}. {remedy}")
+    if math.isnan(array.shape[1]):
+        array = array.copy().compute_chunk_sizes()
+    positions = [f"x{position}" for position in range(array.shape[1])]
+    return Grid([Variable(array, list(names or positions), 1)], named=names is not None)
+
+
+def _sized(variable: Variable) -> Variable:
+    unknown = math.isnan(sum(variable.array.shape))
+    return replace(variable, array=variable.array.copy().compute_chunk_sizes()) if unknown else variable
+
+
+def _row_edges(variable: Variable, size: BlockSize) -> np.ndarray | None:
+    if isinstance(variable.array, Stored):
+        return variable.array.row_edges(variable.row_axis, variable.line, size)
+    if dask.is_dask_collection(variable.array):
+        return np.cumsum([0, *variable.array.chunks[variable.row_axis]])
+    return None
+
+
+def _read(variable: Variable, features: Any, rows: slice) -> np.ndarray:
+    order: Any = slice(None)
+    if not isinstance(features, slice):
+        features, order = np.unique(features, return_inverse=True)
+        order = slice(None) if (np.diff(order) == 1).all() else order
+    return _flatten(variable.axis, order, variable.array.read(variable.region(rows, features)))
+
+
+def _flatten(axis: int | None, features: Any, slab: np.ndarray) -> np.ndarray:
+    if np.ma.isMaskedArray(slab):
+        slab = np.ma.filled(slab.astype(np.result_type(slab.dtype, np.float32)), np.nan)
+    slab = np.asarray(slab)[..., None] if axis is None else np.moveaxis(np.asarray(slab), axis, -1)
+    slab = slab if isinstance(features, slice) else slab.take(features, axis=-1)
+    return slab.reshape(-1, slab.shape[-1])
+
+
+def _join(dtype: np.dtype, *parts: np.ndarray) -> np.ndarray:
+    # Stacking as rows and turning once is far faster than writing each column with a stride.
+    values = parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts], dtype=dtype).T
+    return np.require(values, dtype, ["C", "A"])
+
+
+def _label(label: Label, dtype: np.dtype, slab: np.ndarray) -> np.ndarray:
+    return label(_join(dtype, _flatten(1, slice(None), slab)))
+
+
+def _to_arrow(names: list[str], *parts: np.ndarray) -> Any:
+    import pyarrow as pa
+
+    columns = [
+        column
+        for part in parts
+        for column in np.ascontiguousarray(part.T, part.dtype.newbyteorder("=") if part.dtype.kind in "iuf" else None)
+    ]
+    return pa.table(
+        [pa.array(column.tolist() if column.dtype.kind == "T" else column) for column in columns], names=names
+    )

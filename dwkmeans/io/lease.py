@@ -1,0 +1,105 @@
+"""One job at a time in a folder, on any file system or object store.
+
+A job creates the next numbered lease file, which only one can do, and keeps it fresh. The highest
+number owns the folder, so a job that was taken for dead finds out before it writes.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import psutil
+
+from dwkmeans.core.errors import InputError
+from dwkmeans.io.locations import Location
+
+PREFIX = "lease-"
+RENEW_SECONDS, EXPIRE_SECONDS = 10, 60
+#: How long an empty lease file may stay so before its job counts as killed.
+WRITE_SECONDS = 2
+
+
+@contextlib.contextmanager
+def lease(folder: Location) -> Iterator[Callable[[], None]]:
+    """Yields a check that raises if the folder is no longer ours."""
+    number = _newest(folder)
+    if number and (holder := _live_holder(folder / f"{PREFIX}{number}")):
+        raise _busy(folder, holder)
+    own, me = folder / f"{PREFIX}{number + 1}", _identity(psutil.Process())
+    folder.make_folder()
+    try:
+        with own.fs.open(own.path, "xb") as file:
+            file.write(_record(me))
+    except (FileExistsError, FileNotFoundError):
+        raise _busy(folder, "that started at the same time") from None
+
+    def is_ours() -> bool:
+        try:
+            return _newest(folder) == number + 1 and json.loads(own.read())["job"] == me
+        except (FileNotFoundError, ValueError):
+            return False
+
+    def check() -> None:
+        if not is_ours():
+            raise InputError(f"Another job has taken over {folder}, so this one stops. Give each job its own output.")
+
+    def renew() -> None:
+        while not done.wait(RENEW_SECONDS):
+            with contextlib.suppress(OSError):  # the next renewal may get through
+                if is_ours():
+                    own.write(_record(me))
+
+    done, renewer = threading.Event(), threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield check
+    finally:
+        done.set()
+        renewer.join()
+        if is_ours():
+            for name in sorted(folder.children(), key=lambda name: name == own.name):
+                if name.lstrip(".").startswith(PREFIX):
+                    (folder / name).remove()
+            if folder.is_local:
+                with contextlib.suppress(OSError):  # it stays if it holds anything else
+                    os.rmdir(folder.path)
+
+
+def _newest(folder: Location) -> int:
+    return max((int(name.removeprefix(PREFIX)) for name in folder.children() if name.startswith(PREFIX)), default=0)
+
+
+def _identity(process: psutil.Process) -> list[object]:
+    # Counted from the boot, the start time stays the same when the clock is set.
+    return [socket.gethostname(), process.pid, round(process.create_time() - psutil.boot_time(), 1)]
+
+
+def _record(job: list[object]) -> bytes:
+    return json.dumps({"job": job, "renewed": time.time()}).encode()
+
+
+def _live_holder(file: Location) -> str | None:
+    try:
+        if not file.read():
+            time.sleep(WRITE_SECONDS)
+        record = json.loads(file.read())
+        host, pid, _ = record["job"]
+        if host == socket.gethostname():
+            process = psutil.Process(pid)
+            is_live = _identity(process) == record["job"] and process.status() != psutil.STATUS_ZOMBIE
+        else:
+            is_live = time.time() - record["renewed"] < EXPIRE_SECONDS
+    except (FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        return None
+    return f"(process {pid} on {host})" if is_live else None
+
+
+def _busy(folder: Location, holder: str) -> InputError:
+    return InputError(
+        f"Another job {holder} is working in {folder}. Wait for it, or choose another output. "
+        f"If it died on another machine, try again in {EXPIRE_SECONDS} s."
+    )

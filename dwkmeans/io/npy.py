@@ -1,0 +1,67 @@
+"""`.npy` files, read a block at a time."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from dwkmeans.chunked.memory import BlockSize
+from dwkmeans.core.errors import InputError
+from dwkmeans.io.grid import Grid, Region, open_matrix
+from dwkmeans.io.locations import Location, unreadable
+
+
+@dataclass
+class NpyArray:
+    place: Location
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    fortran: bool
+    offset: int
+
+    @property
+    def worth_caching(self) -> bool:
+        return not self.place.is_local  # the operating system keeps a local file in memory by itself
+
+    def read(self, region: Region) -> np.ndarray:
+        rows, columns = region
+        try:
+            if self.place.is_local:  # a map of its own for each block, so that its pages are let go with it
+                order = "F" if self.fortran else "C"
+                mapped = np.memmap(self.place.path, self.dtype, "r", self.offset, self.shape, order)  # type: ignore[call-overload]
+                return np.asarray(mapped[rows])[:, columns]
+            n, p = self.shape
+            if not self.fortran:
+                return self._cells([(rows.start * p, rows.stop * p)]).reshape(-1, p)[:, columns]
+            return self._cells([(j * n + rows.start, j * n + rows.stop) for j in np.arange(p)[columns].tolist()]).T
+        except (OSError, ValueError) as error:
+            raise unreadable(self.place, error) from error
+
+    def _cells(self, spans: list[tuple[int, int]]) -> np.ndarray:
+        starts, ends = (self.offset + np.array(spans).T * self.dtype.itemsize).tolist()
+        parts = self.place.fs.cat_ranges([self.place.path] * len(spans), starts, ends, on_error="raise")
+        return np.frombuffer(b"".join(parts), self.dtype).reshape(len(spans), spans[0][1] - spans[0][0])
+
+    def row_edges(self, axis: int, line: int, size: BlockSize) -> None:
+        return None
+
+    def fingerprint(self) -> str:
+        return self.place.fingerprint()
+
+    def facts(self) -> dict[str, str]:
+        return {"format": "npy"}
+
+
+def open_npy(file: Location) -> Grid:
+    head = io.BytesIO(file.fs.cat_file(file.path, 0, 1 << 16))
+    try:
+        is_first = npy_format.read_magic(head) == (1, 0)
+        shape, fortran, dtype = (npy_format.read_array_header_1_0 if is_first else npy_format.read_array_header_2_0)(
+            head
+        )
+    except ValueError as error:
+        raise unreadable(file, error) from error
+    if dtype.kind not in "biuf":
+        raise InputError(f"{file} holds {dtype}, not real numbers. Save a numeric array, or use Parquet.")
+    return open_matrix(NpyArray(file, shape, dtype, fortran, head.tell()))

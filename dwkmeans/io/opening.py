@@ -1,0 +1,111 @@
+"""Tells what kind of input something is, and opens it. Each kind's libraries load only when it occurs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dwkmeans.core.errors import InputError
+from dwkmeans.io.grid import open_matrix
+from dwkmeans.io.locations import Location, PathLike, list_files
+from dwkmeans.io.numbers import NumberFormat
+from dwkmeans.io.options import ReadOptions
+from dwkmeans.io.patterns import matching
+from dwkmeans.io.source import Source
+
+FORMATS = {
+    "parquet": "Parquet",
+    "parq": "Parquet",
+    "pq": "Parquet",
+    "npy": "npy",
+    "csv": "CSV",
+    "tsv": "CSV",
+    "tab": "CSV",
+}
+MAGIC = {b"PAR1": "Parquet", b"\x93NUM": "npy"}
+
+
+def is_path(data: Any) -> bool:
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    return all(isinstance(path, str | os.PathLike) for path in paths)
+
+
+def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -> Source:
+    """`verbatim` has patterns for the columns of a text file that must keep their spelling."""
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"decimal must be . or ,; got {options.decimal!r}.")
+    style = NumberFormat(options.decimal or ".", tuple(options.na_values))
+    if is_path(data):
+        return _open_paths(data if isinstance(data, list | tuple) else [data], options, style, verbatim)
+    if _is_a(data, "pandas", "DataFrame") or _is_a(data, "dask.dataframe", "DataFrame"):
+        from dwkmeans.io.frames import DaskFrame, Frame
+
+        return (Frame if _is_a(data, "pandas", "DataFrame") else DaskFrame)(data, style)
+    if _is_a(data, "xarray", "DataArray", "Dataset"):
+        from dwkmeans.io.labelled import open_xarray
+
+        return open_xarray(data, options.feature_dim)
+    if _is_a(data, "zarr", "Array", "Group"):
+        from dwkmeans.io.zarr_input import open_zarr
+
+        return open_zarr(data, options.feature_dim, strict=options.strict)
+    if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.size):
+        return open_matrix(data)
+    from sklearn.utils.validation import check_array
+
+    return open_matrix(check_array(data, ensure_all_finite=False))
+
+
+def _is_a(data: Any, module: str, *classes: str) -> bool:
+    return module in sys.modules and isinstance(data, tuple(getattr(sys.modules[module], name) for name in classes))
+
+
+def _open_paths(
+    paths: Sequence[PathLike], options: ReadOptions, style: NumberFormat, verbatim: Sequence[str]
+) -> Source:
+    places = [Location.of(path, options.storage_options) for path in paths]
+    if any(place.is_zarr() for place in places):
+        from dwkmeans.io.zarr_input import open_zarr_path
+
+        return open_zarr_path(_only(places, "Zarr store"), options.feature_dim, strict=options.strict)
+
+    kind, files = _files_of_one_format(places)
+    if kind == "npy":
+        from dwkmeans.io.npy import open_npy
+
+        return open_npy(_only(files, "npy file"))
+    if kind == "Parquet":
+        from dwkmeans.io.parquet import open_parquet
+
+        return open_parquet(files, style)
+    from dwkmeans.io.csv_input import open_csv
+
+    return open_csv(files, options, lambda names: matching(verbatim, names))
+
+
+def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location]]:
+    by_format: dict[str, list[Location]] = {}
+    for place in places:
+        files = list_files(place)
+        known = [file for file in files if _format_by_name(file)]
+        # Beside data files, a folder may hold notes and checksums.
+        for file in known if known and place.fs.isdir(place.path) else files:
+            by_format.setdefault(
+                _format_by_name(file) or MAGIC.get(file.fs.cat_file(file.path, 0, 4), "CSV"), []
+            ).append(file)
+    if len(by_format) != 1:
+        found = f"mixes {' and '.join(by_format)} files" if by_format else "has no data files"
+        raise InputError(f"{places[0]} {found}. Give a Zarr store, or files of one format, such as 'folder/*.parquet'.")
+    return by_format.popitem()
+
+
+def _format_by_name(file: Location) -> str | None:
+    return next((FORMATS[suffix] for suffix in file.name.lower().split(".")[:0:-1][:2] if suffix in FORMATS), None)
+
+
+def _only(places: list[Location], kind: str) -> Location:
+    if len(places) > 1:
+        raise InputError(f"Give one {kind}, not {len(places)}.")
+    return places[0]

@@ -1,0 +1,41 @@
+"""Writes one Parquet file from a stream of row blocks."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dwkmeans.core.sweep import Assignment
+from dwkmeans.io.locations import Location
+from dwkmeans.io.source import unique_names
+
+OWN_COLUMNS = ("source_file", "source_row", "cluster", "distance")
+
+
+def write_parquet(file: Location, tables: Iterator[pa.Table]) -> None:
+    first = next(tables)
+    # A dictionary costs most of the time of writing numbers that do not repeat.
+    repeating = [
+        column.name for column in first.schema if not pa.types.is_floating(column.type) and column.name != "source_row"
+    ]
+    with (
+        pa.OSFile(file.path, "wb") if file.is_local else file.fs.open(file.path, "wb") as sink,
+        pq.ParquetWriter(sink, first.schema, use_dictionary=repeating) as writer,
+    ):
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
+def label_table(origins: list[tuple[str, slice]], found: Assignment, kept: pa.Table | None) -> pa.Table:
+    """Labels beside what it takes to join them back."""
+    lengths = [rows.stop - rows.start for _, rows in origins]
+    files = pa.DictionaryArray.from_arrays(
+        np.repeat(np.arange(len(origins), dtype=np.int32), lengths), [name for name, _ in origins]
+    )
+    rows = np.concatenate([np.arange(rows.start, rows.stop) for _, rows in origins])
+    distances = pa.array(np.sqrt(found.squared_distances), mask=found.labels < 0)
+    kept_names = unique_names([*OWN_COLUMNS, *(kept.column_names if kept else ())])[len(OWN_COLUMNS) :]
+    columns = [files, rows, *(kept.columns if kept else ()), found.labels, distances]
+    return pa.table(columns, names=[*OWN_COLUMNS[:2], *kept_names, *OWN_COLUMNS[2:]])

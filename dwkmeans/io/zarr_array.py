@@ -1,0 +1,195 @@
+"""Reads a Zarr array chunk by chunk, so that a lost or damaged chunk is an error that names it.
+
+zarr-python reads a missing chunk as the fill value. Plain chunks are also decoded here, straight into
+the block and on the task's own thread, which is 1.3 to 2.5 times as fast; other codecs go through it.
+"""
+
+import asyncio
+import itertools
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numcodecs
+import numpy as np
+import zarr
+from zarr.core.buffer import default_buffer_prototype
+from zarr.core.sync import sync
+from zarr.storage import LocalStore
+
+from dwkmeans.chunked.memory import BlockSize
+from dwkmeans.core.errors import InputError
+from dwkmeans.io.grid import Region
+from dwkmeans.io.locations import Location, redact, unreadable
+
+logger = logging.getLogger(__name__)
+
+#: Bytes of chunks that are fetched from a remote store at once.
+FETCH_BYTES = 32 << 20
+BLOSC_SIZE_FIELD = slice(12, 16)
+
+
+class Piece(NamedTuple):
+    """The part of a region that lies in one stored chunk or shard."""
+
+    key: str
+    in_chunk: Region
+    in_array: Region
+    in_block: Region
+
+
+class PlainCodec(NamedTuple):
+    compressor: Any  # of numcodecs, or None
+    dtype: np.dtype
+    order: Any
+
+    def decode(self, raw: bytes, shape: tuple[int, ...], target: np.ndarray, part: Region) -> None:
+        if isinstance(self.compressor, numcodecs.Blosc) and int.from_bytes(raw[BLOSC_SIZE_FIELD], "little") != len(raw):
+            raise ValueError("its length is not the one in its header")  # Blosc would read past the end
+        fits = target.shape == shape and target.dtype == self.dtype and self.order == "C" and target.flags.c_contiguous
+        if fits and isinstance(self.compressor, numcodecs.Zstd) and _zstd_size(raw) == target.nbytes:
+            self.compressor.decode(raw, target)
+        else:
+            decoded = self.compressor.decode(raw) if self.compressor else raw
+            target[...] = np.frombuffer(decoded, self.dtype).reshape(shape, order=self.order)[part]
+
+
+class ZarrArray:
+    def __init__(self, array: zarr.Array, place: Location | None, *, strict: bool) -> None:
+        if isinstance(array.store, LocalStore):  # a relative path would mean another place on a worker
+            array = zarr.open_array(LocalStore(array.store.root.absolute(), read_only=True), path=array.path, mode="r")
+            place = Location.of(array.store.root / array.path)  # type: ignore[attr-defined]
+        self.shape, self.dtype, self._array, self.place = array.shape, array.dtype, array, place
+        self._name = str(place) if place else redact(str(array.store_path))
+        self._grid = array.shards or array.chunks
+        self._codec = _plain_codec(array)
+        self._count = math.prod(-(-size // step) for size, step in zip(self.shape, self._grid, strict=True))
+        self._absent = self._find_absent()
+        if self._absent:
+            news = f"{len(self._absent):,} of the {self._count:,} chunks of {self._name} are absent, such as {min(self._absent)}"
+            if strict:
+                raise InputError(f"{news}. Restore them, or turn strict off to read them as the fill value.")
+            logger.warning("%s. They read as the fill value, %s; --strict refuses them.", news, array.fill_value)
+
+    def read(self, region: Region) -> np.ndarray:
+        wanted = [
+            np.arange(*part.indices(size)) if isinstance(part, slice) else part
+            for part, size in zip(region, self.shape, strict=True)
+        ]
+        block = np.empty([len(indices) for indices in wanted], self.dtype)
+        pieces = []
+        for piece in self._pieces(wanted):
+            if piece.key in self._absent:
+                block[piece.in_block] = self._array.fill_value or 0
+            else:
+                pieces.append(piece)
+        fetched = self._fetch([piece.key for piece in pieces])
+        for piece in pieces:
+            try:
+                if self._codec:
+                    self._codec.decode(next(fetched), self._grid, block[piece.in_block], piece.in_chunk)
+                    continue
+                block[piece.in_block] = self._array.oindex[piece.in_array]
+                if not sync((self._array.store_path / piece.key).exists()):
+                    raise FileNotFoundError
+            except MemoryError:
+                raise
+            except Exception as error:  # each codec has errors of its own
+                raise unreadable(f"Chunk {piece.key} of {self._name}", error) from error
+        return block
+
+    def row_edges(self, axis: int, line: int, size: BlockSize) -> np.ndarray:
+        size.check_chunk(math.prod(self._array.chunks) * self.dtype.itemsize, self._name)
+        step = self._grid[axis] if self._grid[axis] * line <= size.rows else self._array.chunks[axis]
+        if (times := -(-min(step, self.shape[axis]) * line // size.most_rows)) > 2:
+            logger.warning(
+                "The chunks of %s are so long that each is decoded %d times in a pass. "
+                "`dwkmeans convert` rewrites it in chunks that are read once.", self._name, times,
+            )  # fmt: skip
+        return np.append(np.arange(0, self.shape[axis], step), self.shape[axis])
+
+    def fingerprint(self) -> str:
+        return self.place.fingerprint() if self.place else repr((self.shape, self.dtype, sorted(self._absent)))
+
+    def facts(self) -> dict[str, str]:
+        chunks = f"{self._count:,} of {' × '.join(map(str, self._grid))}, {len(self._absent):,} absent"
+        return {
+            "format": f"Zarr {self._array.metadata.zarr_format}",
+            "shards" if self._array.shards else "chunks": chunks,
+        }
+
+    def _pieces(self, wanted: list[np.ndarray]) -> Iterator[Piece]:
+        for parts in itertools.product(
+            *(_split(indices, step) for indices, step in zip(wanted, self._grid, strict=True))
+        ):
+            coords, *regions = zip(*parts, strict=True)
+            yield Piece(self._array.metadata.encode_chunk_key(coords), *regions)
+
+    def _fetch(self, keys: list[str]) -> Iterator[bytes]:
+        if self.place and self.place.is_local:
+            yield from (Path(self.place.path, key).read_bytes() for key in keys)
+            return
+
+        async def get(batch: list[str]) -> list[Any]:
+            gets = ((self._array.store_path / key).get(default_buffer_prototype()) for key in batch)
+            return await asyncio.gather(*gets)
+
+        step = min(max(FETCH_BYTES // (math.prod(self._grid) * self.dtype.itemsize), 1), 64)
+        for start in range(0, len(keys), step):
+            for buffer in sync(get(keys[start : start + step])):
+                if buffer is None:
+                    raise FileNotFoundError
+                yield buffer.to_bytes()
+
+    def _find_absent(self) -> frozenset[str]:
+        store, prefix = self._array.store, f"{self._array.path}/".lstrip("/")
+
+        async def list_keys() -> set[str]:
+            return {key.lstrip("/").removeprefix(prefix) async for key in store.list_prefix(prefix)}
+
+        present = sync(list_keys()) if store.supports_listing else set()
+        if not present & {"zarr.json", ".zarray"}:  # it cannot be listed, so every chunk must be there
+            return frozenset()
+        places = itertools.product(
+            *(range(-(-size // step)) for size, step in zip(self.shape, self._grid, strict=True))
+        )
+        return frozenset(key for key in map(self._array.metadata.encode_chunk_key, places) if key not in present)
+
+
+def _split(indices: np.ndarray, step: int) -> Iterator[tuple[int, Any, Any, slice]]:
+    """Sorted indices along one axis by chunk: its number, and their place in it, the array and the block."""
+    chunks = np.arange(indices[0] // step, indices[-1] // step + 2)
+    for chunk, (start, stop) in zip(
+        chunks.tolist(), itertools.pairwise(indices.searchsorted(chunks * step).tolist()), strict=False
+    ):
+        own, corner = indices[start:stop], chunk * step
+        if len(own) and own[-1] - own[0] == len(own) - 1:
+            first, end = int(own[0]), int(own[-1]) + 1
+            yield chunk, slice(first - corner, end - corner), slice(first, end), slice(start, stop)
+        elif len(own):
+            yield chunk, own - corner, own, slice(start, stop)
+
+
+def _plain_codec(array: zarr.Array) -> PlainCodec | None:
+    """How to decode a chunk that is only numbers, compressed at most once."""
+    if array.filters or array.shards or array.dtype.kind not in "biuf" or len(array.compressors) > 1:
+        return None
+    metadata: Any = array.metadata
+    if metadata.zarr_format == 2:
+        return PlainCodec(metadata.compressor, array.dtype, metadata.order)
+    serializer, *compressors = (codec.to_dict() for codec in metadata.codecs)
+    name = compressors[0]["name"] if compressors else None
+    if serializer["name"] != "bytes" or name not in (None, "zstd", "blosc", "gzip"):
+        return None
+    is_big = serializer.get("configuration", {}).get("endian") == "big"
+    return PlainCodec(name and numcodecs.get_codec({"id": name}), array.dtype.newbyteorder(">" if is_big else "<"), "C")
+
+
+def _zstd_size(frame: bytes) -> int | None:
+    """The decoded size in a frame's header (RFC 8878). Decoding a smaller one would leave the block part unset."""
+    flags = frame[4]
+    start = 5 + (not flags & 0x20) + (0, 1, 2, 4)[flags & 3]
+    width = (0, 2, 4, 8)[flags >> 6]
+    return int.from_bytes(frame[start : start + width], "little") + 256 * (width == 2) if width else None
