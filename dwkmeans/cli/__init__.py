@@ -1,0 +1,1 @@
+"""The command line: arguments, config files, the cluster, progress and exit codes."""

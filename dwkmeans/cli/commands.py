@@ -1,0 +1,185 @@
+"""What each command does."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import dask.config
+import numpy as np
+
+from dwkmeans.chunked.table import survey_table
+from dwkmeans.cli import summaries
+from dwkmeans.cli.arguments import CHOICE, KEEP, MODEL, READING
+from dwkmeans.cli.config import run_toml
+from dwkmeans.cli.connect import connected
+from dwkmeans.cli.summaries import Summary
+from dwkmeans.core.errors import InputError
+from dwkmeans.core.model import Model
+from dwkmeans.core.survey import sample_size
+from dwkmeans.fit import fitting
+from dwkmeans.io.checkpoint import Checkpoint
+from dwkmeans.io.inputs import Input, open_table
+from dwkmeans.io.locations import Location, list_files
+from dwkmeans.io.model_file import FILE_NAME, read_model, write_model
+from dwkmeans.io.output import SUCCESS, WORK, Output, open_output, refuse_overlap
+from dwkmeans.io.patterns import matching
+from dwkmeans.predict import match_for_labels, match_selected, write_columns, write_labels
+
+logger = logging.getLogger(__name__)
+
+Options = dict[str, Any]
+LABEL_FILES = ("labels.zarr", "labels.parquet")
+RUN_FILES = (FILE_NAME, *LABEL_FILES, "features.csv", "clusters.csv", "report.html", "run.toml", SUCCESS)
+SUFFIXES = (".zarr", ".parquet")
+
+
+def run_command(options: Options) -> Summary:
+    command = options["command"]
+    if command == "convert" and "output" not in options and len(options.get("input", ())) > 1:
+        *options["input"], options["output"] = options["input"]
+    if not options.get("input"):
+        raise InputError(f"Give the input, as in `dwkmeans {command} --help`.")
+    if "output" not in options and command != "inspect":
+        raise InputError("Say where to write, with -o.")
+    return {"fit": fit, "predict": predict, "select": select, "inspect": inspect, "convert": convert}[command](options)
+
+
+def fit(options: Options) -> Summary:
+    from dwkmeans.estimator import WKMeans
+    from dwkmeans.report.page import render_page
+    from dwkmeans.report.tables import cluster_table, feature_table, to_csv
+
+    estimator = WKMeans(**_among(options, [option.name for option in MODEL] + ["init"]))
+    settings, folder = estimator.settings(), _place(options, options["output"])
+    with _working(options, folder, RUN_FILES, folder / WORK) as (data, output):
+        keep, checkpoint = _kept(options, data), Checkpoint(output.work, output.check_lease)
+        if options.get("restart"):
+            checkpoint.clear()
+        weights = options.get("sample_weight")
+        with fitting(data, settings, sample_weight=weights, cache=estimator.cache, checkpoint=checkpoint) as (
+            model,
+            table,
+            _,
+        ):
+            labels = _label_file(data, keep)
+            write_labels(match_for_labels(model, data), table, keep, output.staged / labels)
+        model = replace(model, n_passes=model.n_passes + 1)
+
+        inputs = [str(_place(options, path)) for path in options["input"]]
+        repeat = (
+            options
+            | asdict(settings)
+            | {"input": inputs, "output": str(folder), "random_state": model.settings.random_state}
+        )
+        write_model(model, output.staged / FILE_NAME)
+        (output.staged / "features.csv").write(to_csv(feature_table(model)))
+        (output.staged / "clusters.csv").write(to_csv(cluster_table(model).reset_index()))
+        (output.staged / "report.html").write(render_page(model).encode())
+        (output.staged / "run.toml").write(run_toml(repeat))
+        (output.staged / SUCCESS).write(b"")
+        output.publish()
+        checkpoint.clear()
+    for caution in model.cautions:
+        logger.warning(caution)
+    return summaries.of_fit(model, table.n_rows, folder, labels)
+
+
+def predict(options: Options) -> Summary:
+    model, target = _model(options), _place(options, options["output"])
+    is_file = target.name.endswith(SUFFIXES)
+    with (
+        _one_file(options, target)
+        if is_file
+        else _working(options, target, (*LABEL_FILES, SUCCESS), target / WORK) as (data, output)
+    ):
+        matched, keep = match_for_labels(model, data), _kept(options, data)
+        name = target.name if is_file else _label_file(data, keep)
+        if keep and name.endswith(".zarr"):
+            raise InputError("--keep needs a Parquet output. Name one with -o labels.parquet.")
+        table = matched.table()
+        stats = write_labels(matched, table, keep, output.staged / name)
+        if not is_file:
+            (output.staged / SUCCESS).write(b"")
+        output.publish()
+    drift = model.drift(matched.columns, stats)
+    for column, change in drift.items():
+        logger.warning("Column %r has drifted: %s. Is it in the same unit?", column, change)
+    return summaries.of_labels(stats.sizes, table.n_rows, drift, output.folder / name)
+
+
+def select(options: Options) -> Summary:
+    model, target = _model(options), _place(options, options["output"])
+    if not target.name.endswith(SUFFIXES):
+        raise InputError(f"End the output's name in .zarr or .parquet, to say which to write; got {target.name!r}.")
+    with _one_file(options, target) as (data, output):
+        names = match_selected(model, data).names
+        n_rows = write_columns(data, names, _kept(options, data), output.staged / target.name)
+        output.publish()
+    return summaries.of_copy(names, n_rows, {}, target)
+
+
+def convert(options: Options) -> Summary:
+    target = _place(options, options["output"])
+    if not target.name.endswith(".zarr"):
+        raise InputError(f"End the output's name in .zarr; got {target.name!r}.")
+    with _one_file(options, target) as (data, output):
+        n_rows = write_columns(data, data.features, [], output.staged / target.name)
+        output.publish()
+    return summaries.of_copy(data.features, n_rows, data.left_out, target)
+
+
+def inspect(options: Options) -> Summary:
+    data = _open(options)
+    with connected(options):
+        names = data.features
+        table = data.table(names, data.plan(names, data.block_size(names, 1)))
+        survey = survey_table(table, sample_size(len(names), 1), np.random.default_rng(0))
+    return summaries.of_input(data, table, survey)
+
+
+@contextlib.contextmanager
+def _working(
+    options: Options, folder: Location, owned: Sequence[str], work: Location
+) -> Iterator[tuple[Input, Output]]:
+    """The output is claimed first, so that a refusal comes before any long work."""
+    places = [_place(options, path) for path in options["input"]]
+    inputs = [each for place in places for each in ([place] if place.exists() else list_files(place))]
+    refuse_overlap(inputs, work, [work, *(folder / name for name in owned)])
+    with open_output(folder, owned, work, overwrite=options.get("overwrite", False)) as output:
+        # Parsed text goes beside the output, which workers on other machines are likelier to see.
+        with dask.config.set({"temporary-directory": output.scratch.path} if work.is_local else {}):
+            data = _open(options)
+        with connected(options):
+            yield data, output
+
+
+def _one_file(options: Options, target: Location) -> contextlib.AbstractContextManager[tuple[Input, Output]]:
+    return _working(options, target.parent, [target.name], target.parent / f".{target.name}{WORK}")
+
+
+def _open(options: Options) -> Input:
+    return open_table(
+        options["input"], **_among(options, [option.name for option in (*CHOICE, *READING, KEEP)] + ["storage_options"])
+    )
+
+
+def _model(options: Options) -> Model:
+    return read_model(_place(options, options["model"]))
+
+
+def _kept(options: Options, data: Input) -> list[str]:
+    return matching(options.get("keep", []), data.source.names, "keep")
+
+
+def _label_file(data: Input, keep: Sequence[str]) -> str:
+    return LABEL_FILES[bool(keep) or data.source.tabular]
+
+
+def _place(options: Options, path: str) -> Location:
+    return Location.of(path, options.get("storage_options"))
+
+
+def _among(options: Options, names: Sequence[str]) -> Options:
+    return {name: options[name] for name in names if name in options}

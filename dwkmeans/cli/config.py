@@ -1,0 +1,68 @@
+"""TOML files of options: reading one under the flags, and writing the one that repeats a run."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from dwkmeans.cli.arguments import COMMANDS, Option
+from dwkmeans.core.errors import InputError
+from dwkmeans.io.locations import redact
+from dwkmeans.io.patterns import suggestion
+
+WHERE_TO_RUN = {"workers", "scheduler", "scheduler_file"}
+#: Secrets, and what was meant for one invocation only.
+NOT_REPEATED = {"command", "config", "storage_options", "overwrite", "restart", "json", "quiet"}
+#: Keys that have no flag.
+EXTRA = [Option("input", str, "", repeats=True), Option("init", list, ""), Option("storage_options", dict, "")]
+
+
+def with_config(flags: dict[str, Any]) -> dict[str, Any]:
+    """The file's options under the flags. Those of other commands are ignored, so one file serves them all."""
+    if "config" not in flags:
+        return flags
+    path = flags["config"]
+    try:
+        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the config file {path}: {getattr(error, 'strerror', error)}.") from None
+    known = {
+        key: option
+        for command in COMMANDS.values()
+        for option in (*command.options, *EXTRA)
+        for key in option.spellings
+    }
+    own = {option.name for option in (*COMMANDS[flags["command"]].options, *EXTRA)}
+    if WHERE_TO_RUN & flags.keys():
+        own -= WHERE_TO_RUN if "workers" in flags else {*WHERE_TO_RUN, "memory_limit"}
+    options = {}
+    for key, value in content.items():
+        option = known.get(key.replace("-", "_"))
+        if option is None:
+            hint = " Options stand at the top, in no table." if isinstance(value, dict) else ""
+            raise InputError(f"{path} has the unknown key {key!r}.{hint}{suggestion(key, known)}")
+        try:
+            if option.name in own:
+                options[option.name] = _parse(option, value)
+        except ValueError:
+            raise InputError(
+                f"In {path}, {key} has a value that does not fit. It is for: {option.help or key}."
+            ) from None
+    return options | flags
+
+
+def _parse(option: Option, value: Any) -> Any:
+    if option.parse in (bool, list, dict):
+        if type(value) is not option.parse:
+            raise ValueError(value)
+        return value
+    values = [str(each) for each in (value if isinstance(value, list) else [value])]
+    return [option.parse(each) for each in values] if option.repeats else option.parse(":".join(values))
+
+
+def run_toml(options: dict[str, Any]) -> bytes:
+    kept = {name: value for name, value in options.items() if name not in NOT_REPEATED and value is not None}
+    if kept.get("init") == "auto":
+        del kept["init"]
+    return redact(f"# To repeat this run: dwkmeans fit --config run.toml -o NEW_FOLDER\n{tomli_w.dumps(kept)}").encode()

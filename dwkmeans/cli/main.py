@@ -1,0 +1,95 @@
+"""The entry point: runs a command, and turns whatever stops it into one message and an exit code."""
+
+import json
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NoReturn
+
+import dwkmeans
+from dwkmeans.cli.arguments import parse_arguments
+from dwkmeans.core.errors import ClusterError, InputError
+
+BAD_INPUT, NO_CLUSTER, NO_RESOURCE = 2, 3, 4
+SECRET_KEYS = re.compile("key|secret|token|pass|credential|auth|sas|connection|cookie", re.IGNORECASE)
+
+
+class Stopped(KeyboardInterrupt):
+    """By the signal that it carries."""
+
+
+def main(argv: list[str] | None = None) -> int:
+    options: dict[str, Any] = {}
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        flags = parse_arguments(argv)
+        if flags.pop("version", False):
+            print(f"dwkmeans {dwkmeans.__version__}")
+            return 0
+        from dwkmeans.cli.config import with_config
+
+        _run(options := with_config(flags))
+    except (InputError, ClusterError, OSError, MemoryError) as error:
+        code = (
+            BAD_INPUT
+            if isinstance(error, InputError)
+            else NO_CLUSTER
+            if isinstance(error, ClusterError)
+            else NO_RESOURCE
+        )
+        return _fail(f"error: {_clean(options, str(error) or 'Out of memory.')}", code)
+    except Stopped as stop:
+        resume = " The same command resumes it." * (options.get("command") == "fit")
+        return _fail(f"stopped by {signal.Signals(stop.args[0]).name}.{resume}", 128 + stop.args[0])
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return 0
+
+
+def _run(options: dict[str, Any]) -> None:
+    from dwkmeans.cli.commands import run_command
+    from dwkmeans.cli.progress import showing_progress
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        showing_progress(partial(_clean, options), quiet=options.get("quiet", False)),
+    ):
+        summary = run_command(options)
+    print(json.dumps(summary.values, indent=2) if options.get("json") else "\n".join(map(_printable, summary.lines)))
+
+
+def _stop(number: int, frame: Any) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)  # a second signal does not wait for the cleaning up
+    raise Stopped(number)
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"dwkmeans: {message}", file=sys.stderr)
+    return code
+
+
+def _clean(options: dict[str, Any], text: str) -> str:
+    from dwkmeans.io.locations import redact
+
+    text = redact(text)
+    for secret in _secrets(options.get("storage_options", {})):
+        text = text.replace(secret, "***")
+    return _printable(text)
+
+
+def _secrets(values: dict[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _secrets(value)
+        elif SECRET_KEYS.search(key) and isinstance(value, str) and len(value) > 3:
+            yield value
+
+
+def _printable(text: str) -> str:
+    """A column's name must not steer the terminal, nor fail to print in its encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(encoding, "backslashreplace").decode(encoding)

@@ -1,0 +1,233 @@
+"""The scikit-learn interface, and the home of the defaults."""
+
+import contextlib
+import warnings
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import estimator_html_repr
+from sklearn.utils.validation import check_is_fitted
+
+from dwkmeans.core.model import Model
+from dwkmeans.core.settings import Settings
+from dwkmeans.fit import fitting
+from dwkmeans.io.checkpoint import Checkpoint
+from dwkmeans.io.inputs import as_input
+from dwkmeans.io.lease import lease
+from dwkmeans.io.locations import Location, Options, PathLike
+from dwkmeans.io.model_file import read_model, write_model
+from dwkmeans.predict import match_for_labels, match_selected
+from dwkmeans.report import tables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dwkmeans.report.charts import Charts
+
+
+class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
+    """Feature-weighted k-means, which clusters a table and selects the columns that matter.
+
+    It takes arrays, DataFrames, Zarr and xarray objects, paths, and the result of `open_table`. It
+    runs on the current Dask client if there is one, and on threads if not. docs/python.md lists the
+    fitted attributes.
+
+    Parameters
+    ----------
+    n_clusters
+        A count; or a range (fewest, most) to choose from; or "auto" for (2, 12).
+    n_features_to_select
+        A count; or "auto" for every column that the clusters clearly explain.
+    skip_duplicates
+        Whether a count of features spends only one place on a group of near-duplicate columns.
+    rule
+        How dispersion becomes weight: "absolute", "squared" or "sparse".
+    beta
+        The exponent of the "absolute" and "squared" rules. 0 is plain k-means; 1 keeps one column.
+    smoothing
+        This many times the mean dispersion is added to each column's, so that none takes all weight.
+    l1_bound
+        For the "sparse" rule, the most that the weights may add up to. "auto" keeps the relevant columns.
+    scaling
+        "auto" tames outliers, heavy tails and copies; "standard" only z-scores; "none" is the bare formula.
+    solver
+        "fused" reads each block once in a round; "dask-ml" clusters with `dask_ml.cluster.KMeans`.
+    init
+        "auto", or an array of centres in the data's units.
+    n_init
+        The k-means++ starts of the first kind. "auto" is 10, and fewer where one is slow.
+    max_iter
+        The most updates of centres and weights, on the sample and again on the table.
+    tol
+        The fit stops once an update would lower the inertia, and move the weights, by less than this share.
+    cache
+        Whether to keep the blocks in memory between passes. "auto" does so if they fit well.
+    checkpoint
+        A folder or URL to save progress in. The same fit resumes from it, and removes it at the end.
+    random_state
+        The seed. The same seed and blocks give the same bits on any scheduler.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str | tuple[int, int] = 8,
+        *,
+        n_features_to_select: int | str = "auto",
+        skip_duplicates: bool = True,
+        rule: str = "absolute",
+        beta: float = 3.0,
+        smoothing: float = 1.0,
+        l1_bound: float | str = "auto",
+        scaling: str = "auto",
+        solver: str = "fused",
+        init: Any = "auto",
+        n_init: int | str = "auto",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+        cache: bool | str = "auto",
+        checkpoint: PathLike | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_features_to_select = n_features_to_select
+        self.skip_duplicates = skip_duplicates
+        self.rule = rule
+        self.beta = beta
+        self.smoothing = smoothing
+        self.l1_bound = l1_bound
+        self.scaling = scaling
+        self.solver = solver
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.cache = cache
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+
+    def settings(self) -> Settings:
+        """The parameters that decide the result, checked."""
+        values = {name: value for name, value in self.get_params().items() if name not in ("cache", "checkpoint")}
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            values["random_state"] = int.from_bytes(self.random_state.bytes(4))
+        return Settings.parse(values)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """`sample_weight` is one weight for each row, or the name of a column that holds them."""
+        settings, data = self.settings(), as_input(X)
+        with contextlib.ExitStack() as stack:
+            checkpoint = None
+            if self.checkpoint is not None:
+                folder = Location.of(self.checkpoint)
+                checkpoint = Checkpoint(folder, stack.enter_context(lease(folder)))
+            with fitting(
+                data, settings, sample_weight=sample_weight, cache=self.cache, checkpoint=checkpoint
+            ) as fitted:
+                lazy = data.source.lazy
+                self.labels_ = match_for_labels(fitted.model, data).labels(fitted.uncached if lazy else fitted.table)
+            self._adopt(replace(fitted.model, n_passes=fitted.model.n_passes + (not lazy)))
+            if checkpoint:
+                checkpoint.clear()
+        for message in self.model_.cautions:
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The cluster of each row, or −1 for a row with no usable cell. Lazy for lazy input."""
+        return match_for_labels(self._fitted(), as_input(X)).labels()
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns, unscaled, as the same kind of object. Lazy for lazy input."""
+        return match_selected(self._fitted(), as_input(X)).take()
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The negative of the weighted sum of squares on `X`."""
+        matched = match_for_labels(self._fitted(), as_input(X).weighted_by(sample_weight))
+        return -matched.stats(sample_weight).inertia(matched.labeller.factors)
+
+    def drift(self, X: Any) -> dict[str, str]:
+        """The columns of `X` that lie far from what the fit saw, each with a sentence. Takes one pass."""
+        matched = match_for_labels(self._fitted(), as_input(X))
+        return self.model_.drift(matched.columns, matched.stats())
+
+    def describe(self) -> "pd.DataFrame":
+        """One row for each cluster: its size, its share, and its centre in the data's units."""
+        return tables.cluster_table(self._fitted())
+
+    def describe_features(self) -> "pd.DataFrame":
+        """One row for each numeric column, best first: its weight, and what was done to it."""
+        return tables.feature_table(self._fitted())
+
+    def report(self, path: PathLike, *, storage_options: Options = None) -> None:
+        """Write one self-contained HTML page that explains the clusters."""
+        from dwkmeans.report.page import render_page
+
+        Location.of(path, storage_options).write(render_page(self._fitted()).encode())
+
+    @property
+    def plot(self) -> "Charts":
+        """The report's charts, one by one, as Matplotlib figures: `model.plot.features()`."""
+        from dwkmeans.report.charts import Charts
+
+        return Charts(self._fitted())
+
+    def save(self, path: PathLike, *, storage_options: Options = None) -> None:
+        """Write the model as JSON. It holds no labels and no rows."""
+        write_model(self._fitted(), Location.of(path, storage_options))
+
+    @classmethod
+    def load(cls, path: PathLike, *, storage_options: Options = None) -> Self:
+        """Read a file that `save` wrote, or the folder of a `dwkmeans fit`."""
+        model = read_model(Location.of(path, storage_options))
+        return cls(**asdict(model.settings))._adopt(model)
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_ = model
+        self.cluster_centers_ = model.centers
+        self.n_clusters_ = len(model.sizes)
+        self.weights_ = model.columns.weights
+        self.factors_ = model.labeller.factors
+        self.feature_importances_ = model.columns.importances
+        self.explained_ = model.columns.explained
+        self.inertia_ = model.history[-1].inertia
+        self.history_ = [step._asdict() for step in model.history]
+        self.n_iter_ = len(model.history) - 1
+        self.n_passes_ = model.n_passes
+        self.converged_ = model.converged
+        self.k_scores_ = dict(model.k_scores)
+        self.evidence_ = model.evidence
+        self.left_out_ = model.left_out
+        self.treatments_ = model.treatments
+        self.duplicate_groups_ = model.duplicate_names
+        self.n_features_in_ = len(model.names)
+        vars(self).pop("feature_names_in_", None)
+        if model.named or model.names != [f"x{at}" for at in range(len(model.names))]:
+            self.feature_names_in_ = np.array(model.names, dtype=object)
+        return self
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def _get_support_mask(self) -> np.ndarray:
+        return self._fitted().columns.selected.copy()
+
+    def _repr_html_(self) -> str:
+        if not hasattr(self, "model_"):
+            return estimator_html_repr(self)
+        from dwkmeans.report.page import render_summary
+
+        return render_summary(self.model_)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

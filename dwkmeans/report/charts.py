@@ -1,0 +1,154 @@
+"""The charts of a model."""
+
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from dwkmeans.core.errors import InputError
+from dwkmeans.core.model import Model
+from dwkmeans.report import words
+from dwkmeans.report.canvas import FAINT, INK, PALETTE, STYLE, WIDTH, Chart, label_room, new_chart, shortened
+
+MOST_BARS, MOST_PROFILE_COLUMNS, MOST_CLUSTERS = 20, 15, 30
+MOST_WRITTEN_CELLS = 130
+CONTRAST_LIMIT = 2
+
+
+def color(cluster: int) -> str:
+    return PALETTE[cluster % len(PALETTE)]
+
+
+@dataclass(frozen=True)
+class Charts:
+    model: Model
+
+    @matplotlib.rc_context(STYLE)
+    def features(self) -> Chart:
+        """The best columns, with the share of each one's variance that the clusters explain."""
+        columns, shown = self.model.columns, self.model.ranking[:MOST_BARS]
+        labels = [shortened(self.model.names[column]) for column in shown]
+        chart, axes = new_chart(0.22 * len(shown) + 0.1, left=label_room(labels), top=0.3, right=0.45)
+        colors = [PALETTE[0] if selected else FAINT for selected in columns.selected[shown]]
+        bars = axes.barh(range(len(shown)), columns.explained[shown], color=colors)
+        axes.bar_label(bars, fmt="{:.0%}", padding=3)
+        axes.set_yticks(range(len(shown)), labels)
+        axes.set(
+            xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6), xticks=[0, 0.5, 1], xlabel="variance explained by the clusters"
+        )
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.tick_params(axis="y", length=0)
+        keys = [Patch(color=PALETTE[0], label="selected"), Patch(color=FAINT, label="not selected")]
+        chart.legend(handles=keys, loc="upper right", ncols=2, frameon=False, borderaxespad=0)
+        return chart
+
+    @matplotlib.rc_context(STYLE)
+    def profiles(self) -> Chart:
+        """A heat map of how each cluster differs from the whole in the selected columns."""
+        model, clusters = self.model, self._largest()
+        columns = model.ranking[: min(model.columns.selected.sum(), MOST_PROFILE_COLUMNS)]
+        contrasts = np.where(words.too_small_to_describe(model)[:, None], np.nan, words.contrasts(model))[clusters][
+            :, columns
+        ].T
+        labels = [shortened(model.names[column]) for column in columns]
+        left, cell = label_room(labels), 0.4 if contrasts.size <= MOST_WRITTEN_CELLS else 0.27
+        width = max(WIDTH, left + cell * len(clusters) + 0.15)
+        chart, axes = new_chart(0.26 * len(columns), left=left, top=0.5, bottom=0.75, width=width)
+        image = axes.pcolormesh(
+            contrasts, cmap="RdBu_r", vmin=-CONTRAST_LIMIT, vmax=CONTRAST_LIMIT, edgecolors="white", linewidth=0.5
+        )
+        axes.set_yticks(np.arange(len(columns)) + 0.5, labels)
+        axes.set_xticks(np.arange(len(clusters)) + 0.5, map(str, clusters))
+        axes.set(ylim=(len(columns), 0), frame_on=False)
+        axes.set_title(
+            "cluster" if len(clusters) == len(model.sizes) else f"the {len(clusters)} largest clusters",
+            size=9,
+            y=1,
+            pad=20,
+        )
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+        for (row, column), value in np.ndenumerate(contrasts) if contrasts.size <= MOST_WRITTEN_CELLS else ():
+            if np.isfinite(value):
+                text = f"{value:+.{int(abs(value) < 9.95)}f}".replace("-", "−")
+                axes.text(
+                    column + 0.5,
+                    row + 0.5,
+                    text,
+                    ha="center",
+                    va="center",
+                    size=8,
+                    color="white" if abs(value) > 1.2 else INK,
+                )
+        height = chart.get_figheight()
+        scale = chart.add_axes((1 - 2.9 / width, 0.48 / height, 2.6 / width, 0.1 / height))
+        chart.colorbar(
+            image, scale, orientation="horizontal", ticks=[-2, 0, 2], label="standard deviations from the mean"
+        )
+        return chart
+
+    @matplotlib.rc_context(STYLE)
+    def map(self) -> Chart:
+        """The rows in the two directions that part the clusters best, binned, so that no row shows."""
+        profile = self.model.profile
+        chart, axes = new_chart(3.7, left=0.4, bottom=0.4)
+        x, y, clusters = profile.cells[:, :3].astype(int).T
+        shares = profile.cells[:, 3]
+        pixels = np.zeros((profile.bins, profile.bins, 4))
+        pixels[y, x] = to_rgba_array(PALETTE)[clusters % len(PALETTE)]
+        pixels[y, x, 3] = 0.35 + 0.65 * np.sqrt(shares / max(shares.max(initial=0), 1e-12))
+        low, high = profile.extent
+        axes.imshow(
+            pixels, origin="lower", extent=(low[0], high[0], low[1], high[1]), aspect="auto", interpolation="none"
+        )
+        private = words.too_small_to_describe(self.model)
+        for cluster in self._largest():
+            spot = np.clip(profile.spots[cluster], low + (high - low) / 30, high - (high - low) / 30)
+            box = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": color(cluster), "linewidth": 1.5}
+            axes.text(
+                *spot, str(cluster), ha="center", va="center", weight="bold", bbox=box, visible=not private[cluster]
+            )
+        axes.set(xticks=[], yticks=[], xlabel=self._direction(0), ylabel=self._direction(1))
+        return chart
+
+    @matplotlib.rc_context(STYLE)
+    def convergence(self) -> Chart:
+        """What one more round would have changed, after each round on the whole table."""
+        chart, axes = new_chart(1.5, top=0.3)
+        rounds, floor = np.arange(len(self.model.history)) + 1, 1e-12
+        changes = np.log10(np.maximum([step[1:] for step in self.model.history], floor))
+        axes.plot(rounds, changes[:, 0], "o-", color=PALETTE[0], label="centres")
+        axes.plot(rounds, changes[:, 1], "s-", color=PALETTE[1], label="weights")
+        axes.axhline(np.log10(max(self.model.settings.tol, floor)), color=FAINT, linestyle="--", label="tolerance")
+        axes.set(xlabel="round", ylabel="change left")
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_formatter(lambda power, _: f"1e{power:.0f}")
+        chart.legend(loc="upper right", ncols=3, frameon=False, borderaxespad=0)
+        return chart
+
+    @matplotlib.rc_context(STYLE)
+    def k_scores(self) -> Chart:
+        """How well each number of clusters that was tried parts the rows."""
+        if not self.model.k_scores:
+            raise InputError('The fit did not choose k. Fit with n_clusters="auto" or a range.')
+        chart, axes = new_chart(1.5, top=0.3)
+        scores, chosen = dict(self.model.k_scores), len(self.model.sizes)
+        axes.plot(list(scores), list(scores.values()), "o-", color=PALETTE[0], markersize=4)
+        axes.plot(chosen, scores[chosen], "D", color=PALETTE[1], markersize=8, label=f"chosen: {chosen}")
+        axes.set(xlabel="number of clusters", ylabel="separation")
+        axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+        chart.legend(loc="upper right", frameon=False, borderaxespad=0)
+        return chart
+
+    def _largest(self) -> np.ndarray:
+        return np.sort(np.argsort(-self.model.sizes, kind="stable")[:MOST_CLUSTERS])
+
+    def _direction(self, axis: int) -> str:
+        loadings, columns = self.model.profile.axes[axis], self.model.profile.columns
+        main = [at for at in np.argsort(-np.abs(loadings))[:2] if abs(loadings[at]) > np.abs(loadings).max() / 2]
+        return ", ".join(
+            f"{'higher' if loadings[at] > 0 else 'lower'} {shortened(self.model.names[columns[at]])}" for at in main
+        ) + " →" * bool(main)

@@ -1,0 +1,91 @@
+"""The model in plain sentences."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from dwkmeans.core.model import Model
+from dwkmeans.core.profile import FEWEST_ROWS
+from dwkmeans.core.sweep import ratio
+
+#: Standard deviations by which a cluster must differ for a column to be worth a mention.
+NOTABLE = 0.3
+
+
+def headline(model: Model) -> str:
+    selected, used = model.columns.selected.sum(), np.count_nonzero(model.columns.deviations)
+    clusters = "1 cluster" if len(model.sizes) == 1 else f"{len(model.sizes):,} clusters"
+    return f"{clusters} in {model.n_rows:,} rows; {selected:,} of {max(used, selected):,} columns selected."
+
+
+def contrasts(model: Model) -> np.ndarray:
+    """(k, p) how far each centre lies from the overall mean, in standard deviations."""
+    return ratio(model.labeller.centers - model.columns.means, model.columns.deviations)
+
+
+def too_small_to_describe(model: Model) -> np.ndarray:
+    """Which clusters have so few rows that their profile would be someone's record."""
+    return model.sizes * max(model.n_rows / model.sizes.sum(), 1) < FEWEST_ROWS
+
+
+def cluster_sentences(model: Model, most: int = 3) -> list[str]:
+    """Each cluster's size and what sets it apart, such as "5% of rows; delay typically 124, against 2 overall"."""
+    profile, all_contrasts, private = model.profile, contrasts(model), too_small_to_describe(model)
+    copies = {name for group in model.duplicate_names for name in group[1:]}
+    places = [
+        at
+        for at, column in enumerate(profile.columns)
+        if model.columns.selected[column] and model.names[column] not in copies
+    ]
+    columns = [profile.columns[at] for at in places]
+    centers, means = model.centers, model.labeller.taming.expand(model.columns.means)
+
+    def clause(cluster: int, at: int, column: int) -> str:
+        own, overall, verb = profile.quartiles[cluster, 1, at], profile.overall[1, at], "typically"
+        if not (own - overall) * all_contrasts[cluster, column] > 0:  # the medians hide it, as with a flag
+            own, overall, verb = centers[cluster, column], means[column], "averages"
+        return f"{model.names[column]} {verb} {number(own, own - overall)}, against {number(overall, own - overall)} overall"
+
+    sentences = []
+    for cluster, size in enumerate(model.sizes):
+        strengths = np.abs(all_contrasts[cluster, columns])
+        best = [i for i in np.argsort(-strengths)[:most] if strengths[i] > max(NOTABLE, strengths.max() / 4)]
+        if private[cluster]:
+            clauses = ["too few to describe" if size else "empty"]
+        else:
+            clauses = [clause(cluster, places[i], columns[i]) for i in best] or [
+                "near the average in every selected column"
+            ]
+        sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of rows", *clauses]))
+    return sentences
+
+
+def number(value: float, resolution: float | None = None) -> str:
+    """With three digits, or as many as tell it from a value that is `resolution` away."""
+    if not math.isfinite(value) or value == 0:
+        return f"{value + 0:g}"
+    size = math.floor(math.log10(abs(value)))
+    digits = min(max(size - math.floor(math.log10(abs(resolution))) + 2, 3), 12) if resolution else 4
+    plain = f"{value:,.{max(digits - 1 - size, 0)}f}"
+    text = f"{value:.{digits}g}" if not -5 < size < 13 else plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return f"−{text[1:]}" if value < 0 else text
+
+
+def percent(share: float) -> str:
+    return (
+        f"{share:.0%}"
+        if 0.02 <= share <= 0.99 or share in (0, 1)
+        else f"{number(100 * share, min(share, 1 - share) * 100)}%"
+    )
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def by_reason(reasons: dict[str, str]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(name)
+    return names
