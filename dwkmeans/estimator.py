@@ -87,7 +87,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         init: Any = "auto",
         n_init: int | str = "auto",
         max_iter: int = 100,
-        tol: float = 1e-4,
+        tol: float = 3e-5,
         cache: bool | str = "auto",
         checkpoint: PathLike | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
@@ -122,7 +122,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         with contextlib.ExitStack() as stack:
             checkpoint = None
             if self.checkpoint is not None:
-                folder = Location.of(self.checkpoint)
+                folder = Location.of(self.checkpoint, data.storage_options)
                 checkpoint = Checkpoint(folder, stack.enter_context(lease(folder)))
             with fitting(
                 data, settings, sample_weight=sample_weight, cache=self.cache, checkpoint=checkpoint

@@ -83,7 +83,9 @@ def _fit(data: Input, table: Table, settings: Settings, seed: int, checkpoint: C
         prepared = prepare(survey, k, tame=settings.scaling == "auto")
         start = find_start(prepared, settings, seed)
     solver = _solver(settings.solver, table, prepared.taming)
-    loop = Loop(solver, settings.make_rule(), start.scaling, prepared.sample, settings.max_iter, settings.tol)
+    loop = Loop(
+        solver, settings.make_rule(), start.scaling, prepared.sample, settings.max_iter, settings.tol, hurry=True
+    )
     saved = checkpoint.state() if checkpoint else None
     for state in loop.rounds(saved or loop.start(start.centers, start.weights)):
         logger.debug("Round %d: %s", len(state.history), state.history[-1])

@@ -144,4 +144,4 @@ def _rest(count: int, where: str) -> list[str]:
 
 
 def _grouped(title: str, reasons: dict[str, str]) -> list[str]:
-    return [f"{title} ({reason}): {words.listed(names)}" for reason, names in words.by_reason(reasons).items()]
+    return [f"{title} ({reason}): {words.listed(names, 20)}" for reason, names in words.by_reason(reasons).items()]

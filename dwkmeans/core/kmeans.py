@@ -5,27 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwkmeans.core.sweep import ClusterStats, Sample, Scanner
+from dwkmeans.core.sweep import ClusterStats, Sample, Scanner, sweep
 
 MAX_STEPS = 30
 TOLERANCE = 3e-4
 
 
 class Run(NamedTuple):
-    stats: ClusterStats
+    stats: ClusterStats  # of the columns in use
     labels: np.ndarray
     inertia: float
 
 
 class KMeans:
-    """Runs from many seeds under one set of factors."""
+    """Runs from many seeds under one set of factors. Its centres have only the columns whose factor is not 0."""
 
     def __init__(self, sample: Sample, factors: np.ndarray) -> None:
-        self._sample, self._factors = sample, factors
-        self._filled = np.nan_to_num(sample.values)
-        used = factors > 0
-        self._points = np.ascontiguousarray((self._filled[:, used] * np.sqrt(factors[used])).T)
-        self._norms = (self._points**2).sum(axis=0)
+        self._whole, self._all_factors, self._used = sample, factors, np.flatnonzero(factors)
+        self._sample, self.factors = Sample(sample.values.take(self._used, axis=1), sample.weights), factors[self._used]
+        self._filled = np.where(np.isnan(self._sample.values), 0, self._sample.values)
+        self._points = np.multiply(self._filled.T, np.sqrt(self.factors)[:, None], order="C")
+        self._norms = np.einsum("jn,jn->n", self._points, self._points)
+
+    def in_all_columns(self, run: Run) -> ClusterStats:
+        centers = np.zeros((len(run.stats.sizes), len(self._all_factors)))
+        centers[:, self._used] = run.stats.means
+        stats = sweep(self._whole, centers, self._all_factors)
+        return sweep(self._whole, stats.means, self._all_factors)  # absolute deviations need the means
 
     def seed(self, k: int, rng: np.random.Generator) -> np.ndarray:
         """Greedy k-means++: of a few rows drawn by their distance, each centre is the one that helps most."""
@@ -46,12 +52,12 @@ class KMeans:
         return self._filled[chosen].astype(float)
 
     def run(self, centers: np.ndarray) -> Run:
-        scanner = Scanner(self._sample, self._factors, len(centers))
+        scanner = Scanner(self._sample, self.factors, len(centers))
         previous = np.inf
         for _ in range(MAX_STEPS):
             stats = scanner.sweep(centers)
-            centers, inertia = stats.means, stats.squares @ self._factors
+            centers, inertia = stats.means, stats.squares @ self.factors
             if inertia >= (1 - TOLERANCE) * previous:
                 break
             previous = inertia
-        return Run(stats, scanner.assignment.labels, stats.within @ self._factors)
+        return Run(stats, scanner.assignment.labels, stats.within @ self.factors)

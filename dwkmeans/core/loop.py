@@ -13,6 +13,14 @@ from dwkmeans.core.sweep import ClusterStats, Sample, assign, ratio
 #: (centres, factors) → statistics about those centres, or about better ones that it found.
 Solver = Callable[[np.ndarray, np.ndarray], ClusterStats]
 
+#: Lloyd's steps crawl where clusters overlap. On the table, where each is a pass, these updates are longer
+#: and keep some of the last move (Polyak's heavy ball), which goes about four times as far.
+HURRIED_UPDATES, STRIDE, MOMENTUM = range(2, 8), 2.5, 0.6
+#: A fit crawls if its first update leaves more than this share of the change.
+CRAWL = 0.02
+#: After those updates, a pass must promise this many times `tol` to be worth its cost.
+IMPATIENCE = 30
+
 
 class Step(NamedTuple):
     inertia: float
@@ -26,6 +34,7 @@ class State:
 
     weights: Weights
     stats: ClusterStats
+    move: np.ndarray  # (k, p) from the centres before to these
     history: tuple[Step, ...]
 
 
@@ -37,16 +46,17 @@ class Loop:
     sample: Sample  # gives new centres to empty clusters
     max_iter: int
     tol: float
+    hurry: bool = False
 
     def start(self, centers: np.ndarray, weights: Weights) -> State:
-        return self._measure(centers, weights, ())
+        return self._measure(centers, weights, None)
 
     def rounds(self, state: State) -> Iterator[State]:
         """The state given, and each one after it."""
         yield state
         while len(state.history) <= self.max_iter and not self.converged(state):
             weights = self.rule.weigh(state.stats, self.scaling)
-            state = self._measure(self._next_centers(state, weights), weights, state.history)
+            state = self._measure(self._next_centers(state, weights), weights, state)
             yield state
 
     def run(self, centers: np.ndarray, weights: Weights) -> State:
@@ -55,10 +65,11 @@ class Loop:
 
     def converged(self, state: State) -> bool:
         # The first state never counts: its centres have not seen these rows.
-        last = state.history[-1]
-        return len(state.history) > 1 and max(last.center_change, last.weight_change) <= max(self.tol, 1e-24)
+        updates, last = len(state.history) - 1, state.history[-1]
+        tol = self.tol * (IMPATIENCE if self.hurry and updates >= HURRIED_UPDATES[-1] else 1)
+        return updates > 0 and max(last.center_change, last.weight_change) <= max(tol, 1e-24)
 
-    def _measure(self, centers: np.ndarray, weights: Weights, history: tuple[Step, ...]) -> State:
+    def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
         stats = self.solve(centers, weights.factors)
         inertia = stats.inertia(weights.factors)
         gain = ((stats.sums * stats.shifts).sum(axis=0) * weights.factors).sum()
@@ -66,15 +77,20 @@ class Loop:
         old, new = (self._say(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
         weight_change = ratio((new - old) ** 2, new + old).sum()
         step = Step(inertia, float(ratio(gain, max(inertia, floor))), float(weight_change))
-        return State(weights, stats, (*history, step))
+        previous, history = (before.stats.centers, before.history) if before else (centers, ())
+        return State(weights, stats, stats.centers - previous, (*history, step))
 
     def _say(self, weights: Weights) -> np.ndarray:
         say = weights.factors * self.scaling.deviation**2
         return ratio(say, say.sum())
 
     def _next_centers(self, state: State, weights: Weights) -> np.ndarray:
-        centers = state.stats.means.copy()
-        for empty in np.flatnonzero(state.stats.sizes == 0):
+        stats, history = state.stats, state.history
+        centers = stats.means.copy()
+        crawls = len(history) in HURRIED_UPDATES and history[1].center_change > CRAWL * history[0].center_change
+        if self.hurry and crawls:
+            centers = stats.centers + STRIDE * stats.shifts + MOMENTUM * state.move
+        for empty in np.flatnonzero(stats.sizes == 0):
             distances = assign(self.sample.values, centers, weights.factors).squared_distances
             if distances.max() <= 1e-9 * (weights.factors * self.scaling.deviation**2).sum():
                 break  # there are fewer distinct rows than clusters

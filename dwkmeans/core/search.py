@@ -26,7 +26,7 @@ MARGIN = 0.2
 CLEAR = 0.4
 MOST_PEELS = 3
 #: Merging 3k centres down takes time of order k³.
-MOST_BY_INERTIA, MOST_BY_SEPARATION = 256, 32
+MOST_BY_INERTIA, MOST_BY_SEPARATION = 512, 32
 LEAST_SHARE = 1e-3
 
 Rng = np.random.Generator
@@ -67,8 +67,8 @@ class Search:
         runs = [kmeans.run(kmeans.seed(k, rng)) for _ in range(n_init)]
         if self._can_merge(k, MOST_BY_INERTIA):
             fine = kmeans.run(kmeans.seed(3 * k, rng))
-            runs.append(kmeans.run(merge_by_inertia(fine.stats, k, factors)))
-        stats = min(runs, key=lambda run: run.inertia).stats
+            runs.append(kmeans.run(merge_by_inertia(fine.stats, k, kmeans.factors)))
+        stats = kmeans.in_all_columns(min(runs, key=lambda run: run.inertia))
         return self.polish(kind, stats, self._muting(stats), [run.labels for run in runs])
 
     def polish(self, kind: str, stats: ClusterStats, muting: np.ndarray, rivals: list[np.ndarray]) -> Candidate:
@@ -110,10 +110,10 @@ class Search:
         if dips.any():
             yield self.attempt("columns with a dip", dips * self.scaling.shares, k, n_init, rng)
         if self._can_merge(k, MOST_BY_SEPARATION) and (columns := strong | relevant(first.stats)).any():
-            factors = columns * self.scaling.shares
-            kmeans = KMeans(self.cut, factors)
-            run = kmeans.run(merge_by_separation(kmeans.run(kmeans.seed(3 * k, rng)).stats, k, columns))
-            merged = self.polish("merged centres", run.stats, self._muting(run.stats), [*first.rivals, run.labels])
+            kmeans = KMeans(self.cut, columns * self.scaling.shares)
+            run = kmeans.run(merge_by_separation(kmeans.run(kmeans.seed(3 * k, rng)).stats, k, kmeans.factors > 0))
+            stats = kmeans.in_all_columns(run)
+            merged = self.polish("merged centres", stats, self._muting(stats), [*first.rivals, run.labels])
             if merged.score > first.score and isolated(self.cut, merged.stats, merged.labels, merged.factors).all():
                 yield merged
         left, latest = strong, first

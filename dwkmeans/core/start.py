@@ -17,7 +17,7 @@ from dwkmeans.core.survey import thin
 from dwkmeans.core.sweep import Sample, ratio, sweep
 from dwkmeans.core.tails import Island
 
-CUT_ROWS, CUT_ROWS_PER_CLUSTER = 5000, 30
+CUT_ROWS, CUT_ROWS_PER_CLUSTER = 5000, 40
 REMOTE_ROWS = 1000
 MOST_STARTS = 10
 #: rows × columns × k that all starts together may take for one step, when `n_init` is "auto".
@@ -61,7 +61,7 @@ def find_start(prepared: Prepared, settings: Settings, seed: int) -> Start:
         stats = sweep(
             sample, centers, ratio(best.factors, scaling.deviation**2) if scaling.varying.any() else best.factors
         )
-        centers, weights = stats.means, rule.weigh(stats, final)
+        centers, weights = stats.means[np.argsort(-stats.sizes, kind="stable")], rule.weigh(stats, final)
     else:
         centers, weights = given, rule.even(final)
     # Rounds on the sample are cheap, so they go further than those on the table.

@@ -1,7 +1,7 @@
 """An opened input with its choice of columns, and the numeric table that it makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from dwkmeans.chunked.table import Table, checked_weights
 from dwkmeans.chunked.workers import check_workers
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.sweep import Rows
+from dwkmeans.io.locations import Options
 from dwkmeans.io.opening import open_source
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.patterns import matching, suggestion
@@ -28,6 +29,7 @@ class Input:
     source: Source
     unwanted: dict[str, str]  # name → why
     asked_for: frozenset[str] = frozenset()  # by their exact names
+    storage_options: Options = field(default=None, repr=False)
 
     @cached_property
     def candidates(self) -> list[Column]:
@@ -150,9 +152,8 @@ def open_table(
     chosen = set(matching(columns, source.names, "columns") if columns else source.names)
     unwanted = {name: "not chosen" for name in source.names if name not in chosen}
     unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), "excluded")
-    return Input(
-        source, unwanted, frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
-    )
+    asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
+    return Input(source, unwanted, asked_for, options.get("storage_options"))
 
 
 def as_input(data: Any) -> Input:

@@ -34,8 +34,10 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
     try:
         with own.fs.open(own.path, "xb") as file:
             file.write(_record(me))
-    except (FileExistsError, FileNotFoundError):
+    except FileExistsError:
         raise _busy(folder, "that started at the same time") from None
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot write in {folder}: {error}. Check that the place exists and is yours.") from error
 
     def is_ours() -> bool:
         try:

@@ -58,7 +58,12 @@ class Location:
         return self.at(self.path.rpartition("/")[0] or "/")
 
     def exists(self) -> bool:
-        return self.fs.exists(self.path)
+        try:
+            return self.fs.exists(self.path)
+        except Exception as error:  # each store's library has its own for a wrong address or key
+            raise InputError(
+                f"Cannot reach {self}: {redact(str(error))}. Check the URL and the storage options."
+            ) from error
 
     def is_zarr(self) -> bool:
         return any((self / marker).exists() for marker in ZARR_MARKERS)

@@ -58,10 +58,10 @@ def open_output(folder: Location, owned: Sequence[str], work: Location, *, overw
                 f"{folder / taken[0]} exists already. Choose another output, or replace it with --overwrite."
             )
 
+    is_new = not folder.exists()
     if folder.fs.isfile(folder.path):
         raise InputError(f"{folder} is a file. Give a folder for the results.")
     refuse_unasked()
-    is_new = not folder.exists()
     try:
         with lease(work) as check:
             refuse_unasked()

@@ -53,10 +53,11 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         best = [i for i in np.argsort(-strengths)[:most] if strengths[i] > max(NOTABLE, strengths.max() / 4)]
         if private[cluster]:
             clauses = ["too few to describe" if size else "empty"]
+        elif best:
+            clauses = [clause(cluster, places[i], columns[i]) for i in best]
         else:
-            clauses = [clause(cluster, places[i], columns[i]) for i in best] or [
-                "near the average in every selected column"
-            ]
+            examples = [f"{model.names[column]} {number(centers[cluster, column])}" for column in columns[:most]]
+            clauses = [f"near the average in the selected columns ({', '.join(examples)})"]
         sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of rows", *clauses]))
     return sentences
 

@@ -1,0 +1,272 @@
+#!/usr/bin/env python
+"""Time dwkmeans beside its peers, and print Markdown tables.
+
+    pip install '.[benchmark]'
+    python scripts/benchmark.py FOLDER [SECTION ...]
+
+FOLDER keeps the generated tables, about 30 GB for all sections. Memory and reads are measured as on Linux.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+from planted import Planted
+
+USUAL, LARGE = Planted(), Planted(20_000_000)
+DWKMEANS = [sys.executable, "-m", "dwkmeans"]
+Table = Iterator[list[str]]  # the header, then the rows
+
+
+def contend(name: str, env: dict[str, str] | None = None, **arguments: Any) -> dict[str, float]:
+    command = [
+        sys.executable,
+        str(Path(__file__).with_name("contenders.py")),
+        name,
+        json.dumps(arguments, default=asdict),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def stored(folder: Path, table: Planted, suffix: str) -> str:
+    path = folder / ("-".join(map(str, asdict(table).values())) + suffix)
+    if not path.exists():
+        table.write(partial := path.with_stem("partial"))
+        partial.rename(path)
+        os.sync()
+    return str(path)
+
+
+def command_seconds(*arguments: str) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        subprocess.run([*DWKMEANS, *arguments], check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(3))
+
+
+def shape(table: Planted) -> str:
+    return f"{table.rows:,} × {table.columns}, k = {table.k}"
+
+
+def zarr_fit(folder: Path) -> Table:
+    """A default fit of a Zarr store, against one Dask read-and-sum of it."""
+    yield ["Store", "Plain read", "Passes", "`cache=False`", "With the cache", "Two workers", "Command line", "ARI"]
+    for table in (USUAL, LARGE, Planted(30_000_000, 7, 4, 5, seed=1), Planted(600_000, 700, 20, 30, seed=2)):
+        path = stored(folder, table, ".zarr")
+        read, size = (
+            contend("plain_read", path=path)["seconds"],
+            sum(file.stat().st_size for file in Path(path).rglob("*")),
+        )
+        fits = [
+            contend("fit", table=table, data=path, **how)
+            for how in ({"cache": False}, {}, {"workers": 2, "cache": False})
+        ]
+        command = command_seconds("fit", path, "-k", str(table.k), "-o", str(folder / "run"), "--overwrite")
+        ratios = [f"{each['seconds'] / read:.1f}×" for each in fits]
+        yield [
+            shape(table),
+            f"{read:.2f} s",
+            f"{fits[0]['bytes_read'] / size:.1f}",
+            *ratios,
+            f"{command:.1f} s",
+            f"{fits[0]['ari']:.3f}",
+        ]
+
+
+def dask_ml(folder: Path) -> Table:
+    """Against `dask_ml.cluster.KMeans(k).fit` on the same store, all with no cache."""
+    yield ["Store", "dask-ml's KMeans", "ARI", "Fused", "ARI", '`solver="dask-ml"`', "ARI"]
+    for table, repeats in ((USUAL, 3), (Planted(3_000_000, 17, 6, 5, seed=3), 3), (LARGE, 1)):
+        path = stored(folder, table, ".zarr")
+        peer = contend("dask_ml_fit", table=table, path=path, repeats=repeats)
+        row = [shape(table), f"{peer['seconds']:.1f} s", f"{peer['ari']:.3f}"]
+        for solver in ("fused", "dask-ml"):
+            ours = contend("fit", table=table, data=path, cache=False, solver=solver, repeats=repeats)
+            row += [f"{peer['seconds'] / ours['seconds']:.1f}× faster", f"{ours['ari']:.3f}"]
+        yield row
+
+
+def one_pass(folder: Path) -> Table:
+    """One pass in memory, D included, against one Lloyd step of the fastest peer."""
+    yield ["Rows × columns, k", "Type", "Fastest peer", "Ours", "Faster by", "With 10% missing"]
+    shapes = [(8_000_000, 8, 4), (2_000_000, 50, 8), (200_000, 500, 16), (1_000_000, 100, 64), (400_000, 64, 512)]
+    for dtype in ("float32", "float64"):
+        gains = []
+        for rows, columns, k in [*shapes, (10_000_000, 3, 5), (3_000_000, 17, 10), (500_000, 131, 33)]:
+            size = {"rows": rows, "columns": columns, "k": k, "dtype": dtype}
+            libraries = ["sklearn", "sklearnex", *["faiss"] * (dtype == "float32")]
+            peer, name = min((contend("one_step", library=name, **size)["seconds"], name) for name in libraries)
+            ours, holed = (
+                contend("one_step", library="dwkmeans", missing=share, **size)["seconds"] for share in (0, 0.1)
+            )
+            gains.append(peer / ours)
+            times = [f"{peer * 1e3:.0f} ms ({name})", f"{ours * 1e3:.0f} ms"]
+            yield [f"{rows:,} × {columns}, {k}", dtype, *times, f"{peer / ours:.1f}×", f"{holed / ours:.2f}× the time"]
+        yield ["Geometric mean", dtype, "", "", f"{statistics.geometric_mean(gains):.1f}×", ""]
+
+
+def in_memory(folder: Path) -> Table:
+    """A default fit in memory, against scikit-learn's `KMeans` with one start on the NumPy array."""
+    yield ["Table", "Given as", "scikit-learn", "ARI", "Ours", "Faster by", "ARI"]
+    others = (
+        Planted(1000, 20, 5),
+        Planted(50_000, 30, 6, 5),
+        Planted(100_000, 1000, 10, 6),
+        Planted(1_000_000, 40, 12, 100),
+    )
+    for table in (USUAL, LARGE, *others):
+        peer = contend("sklearn_fit", table=table)
+        for kind in ("numpy", "pandas", "dask array", "xarray")[: 4 if table == USUAL else 1]:
+            ours = contend("fit", table=table, data=kind)
+            yield [
+                shape(table),
+                kind,
+                f"{peer['seconds']:.3f} s",
+                f"{peer['ari']:.3f}",
+                f"{ours['seconds']:.3f} s",
+                f"{peer['seconds'] / ours['seconds']:.2g}×",
+                f"{ours['ari']:.3f}",
+            ]
+
+
+def formats(folder: Path) -> Table:
+    """A default fit from files, against one read by pyarrow, NumPy or DuckDB."""
+    yield ["File", "Plain read", "Fit", "With `cache=False`"]
+    for suffix, sizes in ((".parquet", (2, 20)), (".npy", (2, 20)), (".csv", (0.5, 5))):
+        for table in (Planted(int(millions * 1e6)) for millions in sizes):
+            path = stored(folder, table, suffix)
+            read = contend("plain_read", path=path)["seconds"]
+            fits = [contend("fit", table=table, data=path, cache=cache)["seconds"] for cache in ("auto", False)]
+            yield [
+                f"{suffix[1:]}, {table.rows:,} × 50",
+                f"{read:.2f} s",
+                *(f"{seconds / read:.1f}×" for seconds in fits),
+            ]
+
+
+def applying(folder: Path) -> Table:
+    """`predict` and `select`, against a plain read of the needed columns plus a plain write of the result."""
+    yield ["Input", "`predict`", "`select`"]
+    run = str(folder / "applied")
+    subprocess.run(
+        [*DWKMEANS, "fit", stored(folder, USUAL, ".zarr"), "-k", "8", "-o", run, "--overwrite"],
+        check=True,
+        capture_output=True,
+    )
+    for suffix in (".zarr", ".parquet"):
+        for table in (USUAL, LARGE):
+            row = [f"{suffix[1:]}, {table.rows:,} × 50"]
+            for command, columns in (("predict", None), ("select", table.names[: table.real])):
+                path = stored(folder, table, suffix)
+                ours = contend("apply", command=command, run=run, path=path)
+                row.append(
+                    f"{ours['seconds'] / (contend('plain_read', path=path, columns=columns)['seconds'] + ours['writing']):.2f}×"
+                )
+            yield row
+
+
+def slow_tables(folder: Path) -> Table:
+    """Tables on which k-means settles slowly, against 200 more Lloyd steps."""
+    yield ["Table", "Passes", "Objective above running on"]
+    tables = {
+        "no clusters": Planted(1_000_000, spread=0),
+        "no clusters, narrow": Planted(1_000_000, 6, 3, 20, spread=0),
+        "heavy overlap": Planted(1_000_000, spread=0.5),
+        "planted": Planted(1_000_000, k=256),
+        "heavy overlap, many clusters": Planted(1_000_000, k=256, spread=1),
+        "no clusters, many asked for": Planted(1_000_000, k=256, spread=0),
+    }
+    for name, table in tables.items():
+        found = contend("running_on", table=table)
+        yield [f"{name}: {shape(table)}", str(found["passes"]), f"{found['excess']:.3%}"]
+
+
+def small_jobs(folder: Path) -> Table:
+    """Where starting up is most of the time."""
+    yield ["Job", "Time"]
+    with tempfile.TemporaryDirectory() as empty:
+        first = contend("first_fit", env={"NUMBA_CACHE_DIR": empty})
+    yield ["The first fit ever, which compiles", f"{first['seconds']:.1f} s"]
+    yield ["The next, of another width", f"{first['next'] * 1e3:.0f} ms"]
+    yield ["`dwkmeans --help`", f"{command_seconds('--help'):.2f} s"]
+    small = stored(folder, Planted(1000, 20, 5), ".csv")
+    yield [
+        "`dwkmeans fit` of a 1,000 × 20 CSV, report included",
+        f"{command_seconds('fit', small, '-k', '8', '-o', str(folder / 'run'), '--overwrite'):.1f} s",
+    ]
+
+
+def memory(folder: Path) -> Table:
+    """Peak resident memory of `dwkmeans fit`."""
+    yield ["Input", "Run with", "Time", "Client", "Largest worker", "Spilled or restarted"]
+    jobs = [(".zarr", rows, "--workers 2 --memory-limit 1GB") for rows in (2_000_000, 40_000_000)]
+    jobs += [(suffix, rows, "--cache no") for suffix in (".parquet", ".npy") for rows in (2_000_000, 20_000_000)]
+    for suffix, rows, flags in [*jobs, (".csv", 500_000, "--cache no"), (".csv", 5_000_000, "--cache no")]:
+        path, spill = stored(folder, Planted(rows), suffix), Path(tempfile.mkdtemp(dir=folder))
+        command = [*DWKMEANS, "fit", path, "-k", "8", "-o", str(folder / "run"), "--overwrite", *flags.split()]
+        start, env = time.perf_counter(), os.environ | {"DASK_TEMPORARY_DIRECTORY": str(spill)}
+        job = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env)
+        peaks, spilled = {}, False
+        while job.poll() is None:
+            time.sleep(0.05)
+            try:
+                peaks |= {
+                    each.pid: _peak(each.pid)
+                    for each in (job, *job.children())
+                    if "resource_tracker" not in str(each.cmdline())
+                }
+                spilled |= any(spill.glob("*/worker-*/storage/*"))
+            except (psutil.Error, OSError, IndexError):  # it ended as we looked
+                continue
+        if job.returncode:
+            raise SystemExit(f"{command} failed")
+        client, trouble = peaks.pop(job.pid), "yes" if spilled or len(peaks) > 2 else "no"
+        workers = [f"{max(peaks.values()):.0f} MB", trouble] if "workers" in flags else ["", ""]
+        yield [
+            f"{suffix[1:]}, {rows:,} × 50",
+            f"`{flags}`",
+            f"{time.perf_counter() - start:.1f} s",
+            f"{client:.0f} MB",
+            *workers,
+        ]
+
+
+def _peak(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+SECTIONS = {
+    each.__name__: each
+    for each in (zarr_fit, dask_ml, one_pass, in_memory, formats, applying, slow_tables, small_jobs, memory)
+}
+
+
+def print_section(section: Any, folder: Path) -> None:
+    print(f"\n{section.__doc__}\n")
+    for index, row in enumerate(section(folder)):
+        print(f"| {' | '.join(row)} |" + ("" if index else "\n|" + " --- |" * len(row)), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for name in options.sections or SECTIONS:
+        print_section(SECTIONS[name], options.folder.absolute())

@@ -1,0 +1,62 @@
+"""Real processes on loopback for the tests and the trials: a Dask cluster, and an S3 server."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+
+DWKMEANS = [sys.executable, "-m", "dwkmeans"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Services(contextlib.ExitStack):
+    """Starts processes in a folder of their own, and kills them at the end."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+
+    def start(self, module, *arguments, env=None):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        command = [sys.executable, "-m", module, *map(str, arguments)]
+        process = subprocess.Popen(command, cwd=self.folder, env=os.environ | (env or {}), **quiet)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        return process
+
+    def scheduler(self, *arguments, env=None):
+        port = free_port()
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        self.scheduler_process = self.start("dask", "scheduler", "--port", port, *local, *arguments, env=env)
+        wait_until(lambda: is_listening(port))
+        return f"127.0.0.1:{port}"
+
+    def worker(self, address, env=None):
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--no-nanny"]
+        return self.start("dask", "worker", address, "--nthreads", 1, "--memory-limit", "2GB", *local, env=env)
+
+    def s3(self):
+        port = free_port()
+        self.start("moto.server", "-H", "127.0.0.1", "-p", port)
+        wait_until(lambda: is_listening(port))
+        return {"endpoint_url": f"http://127.0.0.1:{port}", "key": "test-key-id", "secret": "test-secret-value"}

@@ -1,0 +1,166 @@
+"""Default settings on tables that defeat plain k-means."""
+
+import numpy as np
+import pytest
+from sklearn import datasets
+from sklearn.metrics import adjusted_rand_score
+from tables import ari, blobs, store
+
+from dwkmeans import WKMeans
+from dwkmeans.core.evidence import adjusted_rand_index
+
+ROWS = 2000
+
+
+def beside(make, **options):
+    def table(rng):
+        values, labels = blobs(**options)
+        return np.column_stack([values, make(rng, values)]), labels
+
+    return table
+
+
+def spoilt(share, make):
+    def table(rng):
+        values, labels = blobs(gap=9)
+        return np.where(rng.random(values.shape) < share, make(rng, values), values), labels
+
+    return table
+
+
+def lattice(rng):
+    labels = rng.integers(6, size=ROWS)
+    return np.column_stack([6 * (labels // 3), 6 * (labels % 3), np.zeros((ROWS, 12))]) + rng.standard_normal(
+        (ROWS, 14)
+    ), labels
+
+
+def factor_blocks(rng, _):
+    return np.repeat(2 * rng.standard_normal((ROWS, 4)), 8, axis=1) + rng.standard_normal((ROWS, 32))
+
+
+def spending(rng):
+    values, labels = blobs()
+    return np.where(rng.random(values.shape) < 0.02, -1, 40 * np.exp(0.6 * values)), labels
+
+
+CASES = {
+    "lattice": lattice,
+    "correlated noise": beside(factor_blocks),
+    "weaker clusters beside correlated noise": beside(factor_blocks, gap=5),
+    "copies of noise": beside(lambda rng, values: values[:, [-1] * 12]),
+    "copies of a real column": beside(lambda rng, values: values[:, [0] * 30] + rng.normal(0, 0.05, (ROWS, 30))),
+    "one-hot noise": beside(
+        lambda rng, _: np.hstack([np.eye(size)[rng.integers(size, size=ROWS)] for size in (2, 4, 4, 7)])
+    ),
+    "rare flags": beside(lambda rng, _: rng.random((ROWS, 20)) < 0.005),
+    "ids and times": beside(lambda rng, _: np.arange(ROWS)[:, None] * [1, 60, 3600] + [0, 1.7e9, 1.7e9]),
+    "heavy-tailed noise": beside(
+        lambda rng, _: np.hstack([rng.standard_cauchy((ROWS, 4)), rng.pareto(1.2, (ROWS, 4))])
+    ),
+    "sentinels": spoilt(0.03, lambda rng, values: 99999),
+    "gross outliers": spoilt(0.01, lambda rng, values: rng.normal(0, 1e6, values.shape)),
+    "cells shifted far": spoilt(0.005, lambda rng, values: values + 1e6),
+    "amounts with a code for unknown": spending,
+    "small clusters": lambda rng: blobs(3000, shares=[0.96, 0.02, 0.01, 0.01], gap=10),
+    "many clusters": lambda rng: blobs(4000, k=40, real=8),
+    "many clusters in two columns": lambda rng: blobs(k=12, real=2),
+    "few columns among many": lambda rng: blobs(300, noise=800),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_finds_the_planted_clusters(case):
+    values, labels = CASES[case](np.random.default_rng(1))
+    assert ari(labels, WKMeans(labels.max() + 1, random_state=0).fit_predict(values)) > 0.93
+
+
+@pytest.mark.parametrize(
+    ("load", "least"), [(datasets.load_wine, 0.8), (datasets.load_iris, 0.6), (datasets.load_digits, 0.5)]
+)
+def test_real_tables_beside_noise(load, least):
+    values, classes = load(return_X_y=True)
+    noise = np.random.default_rng(0).standard_normal((len(values), 40)) * 1000
+    model = WKMeans(classes.max() + 1, random_state=0).fit(np.hstack([values, noise]))
+    assert ari(classes, model.labels_) > least
+    assert not model.get_support()[-40:].any()
+
+
+@pytest.mark.parametrize(("distance", "columns"), [(25, [0, 1, 2]), (40, [12]), (1e5, list(range(15)))])
+def test_a_remote_cluster_that_the_sample_misses_is_found(tmp_path, distance, columns):
+    values, labels = blobs(600_000, dtype="float32")
+    remote = np.random.default_rng(0).choice(len(values), 12, replace=False)
+    values[remote], labels[remote] = np.random.default_rng(1).standard_normal((12, 15)), 4
+    values[np.ix_(remote, columns)] += distance
+    found = WKMeans(5, random_state=0).fit_predict(values)
+    assert set(np.flatnonzero(found == found[remote[0]])) == set(remote)
+    assert ari(labels, found) > 0.99
+
+
+def test_rows_sorted_by_cluster(large, tmp_path):
+    order = np.argsort(large[1])
+    model = WKMeans(4, random_state=0).fit(store(tmp_path / "sorted.zarr", large[0][order]))
+    assert ari(large[1][order], model.labels_.compute()) > 0.99
+
+
+def test_taming_is_reported_and_applied_again():
+    values, labels = blobs()
+    values[:, 0], values[::100, 1] = np.exp(values[:, 0]), -9999
+    model = WKMeans(4, random_state=0).fit(values)
+    assert model.treatments_["x0"] == "log scale"
+    assert "count as missing (1.00% of cells)" in model.treatments_["x1"]
+    assert len(model.treatments_) == 2
+    typical = [np.median(values[model.labels_ == cluster, 0]) for cluster in range(4)]
+    np.testing.assert_allclose(model.cluster_centers_[:, 0], typical, rtol=0.2)
+    as_missing, as_sentinel = (model.predict(np.where(np.arange(15) == 1, cell, values)) for cell in (np.nan, -9999))
+    np.testing.assert_array_equal(as_sentinel, as_missing)
+    assert WKMeans(4, scaling="standard").fit(values).treatments_ == {}
+
+
+def test_a_common_zero_is_an_amount():
+    values, _ = blobs()
+    values[:, -1] = (values[:, -1] + 500) * (np.arange(ROWS) % 3 > 0)
+    assert WKMeans(4, random_state=0).fit(values).treatments_ == {}
+
+
+def test_near_duplicates_take_one_of_the_top_places():
+    values, _ = blobs()
+    values[:, 1:5] += np.random.default_rng(0).standard_normal((ROWS, 4))
+    values = np.column_stack([values, values[:, 0] * 60, 5 - values[:, 0]])
+    model, plain = (
+        WKMeans(4, n_features_to_select=3, skip_duplicates=skip, random_state=0).fit(values) for skip in (True, False)
+    )
+    assert [sorted(group) for group in model.duplicate_groups_] == [["x0", "x15", "x16"]]
+    assert model.get_support()[[0, 15, 16]].sum() == 1 and model.get_support()[1:5].sum() == 2
+    assert plain.get_support(indices=True).tolist() == [0, 15, 16]
+    assert WKMeans(4, n_features_to_select=7, random_state=0).fit(values).get_support()[[0, 15, 16]].all()
+
+
+def test_columns_that_only_the_clusters_make_alike_are_no_duplicates():
+    assert WKMeans(2, random_state=0).fit(blobs(k=2, gap=40)[0]).duplicate_groups_ == []
+
+
+@pytest.mark.parametrize("k", [2, 3, 7, 12])
+def test_chooses_k_and_the_exact_columns(k):
+    model = WKMeans("auto", random_state=0).fit(blobs(k=k, seed=k)[0])
+    assert model.n_clusters_ == k == max(model.k_scores_, key=model.k_scores_.get)
+    assert list(model.k_scores_) == list(range(2, 13))
+    assert model.get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_evidence_tells_structure_from_none():
+    values, _ = blobs()
+    rng = np.random.default_rng(0)
+    real, shuffled, noise = (
+        WKMeans(4, random_state=0).fit(each).evidence_
+        for each in (values, rng.permuted(values, axis=0), rng.random((ROWS, 9)))
+    )
+    assert real.structured and real.agreement > 0.95
+    assert not shuffled.structured and "no more structure" in shuffled.verdict
+    assert not noise.structured and "arbitrary" in noise.verdict and noise.agreement < 0.8
+
+
+def test_adjusted_rand_index_matches_scikit_learn():
+    first = np.random.default_rng(0).integers(-1, 5, 500)
+    second = np.where(np.arange(500) % 3, first, first[::-1])
+    assert adjusted_rand_index(first, second) == pytest.approx(adjusted_rand_score(first, second))
