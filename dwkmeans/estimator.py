@@ -12,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
+from dwkmeans.core.drift import find_drift
 from dwkmeans.core.model import Model
 from dwkmeans.core.settings import Settings
 from dwkmeans.fit import fitting
@@ -152,7 +153,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     def drift(self, X: Any) -> dict[str, str]:
         """The columns of `X` that lie far from what the fit saw, each with a sentence. Takes one pass."""
         matched = match_for_labels(self._fitted(), as_input(X))
-        return self.model_.drift(matched.columns, matched.stats())
+        return find_drift(self.model_, matched.columns, matched.stats())
 
     def describe(self) -> "pd.DataFrame":
         """One row for each cluster: its size, its share, and its centre in the data's units."""
@@ -204,9 +205,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.treatments_ = model.treatments
         self.duplicate_groups_ = model.duplicate_names
         self.n_features_in_ = len(model.names)
-        vars(self).pop("feature_names_in_", None)
         if model.named or model.names != [f"x{at}" for at in range(len(model.names))]:
             self.feature_names_in_ = np.array(model.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _fitted(self) -> Model:

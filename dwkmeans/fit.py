@@ -31,6 +31,8 @@ from dwkmeans.io.inputs import Input
 logger = logging.getLogger(__name__)
 
 LARGEST_VALUE = 1e140  # whose square still adds up in float64
+#: Reads of the table in one round. dask-ml makes four; we add one for its centroids and one for D.
+PASSES = {"fused": 1, "dask-ml": 6}
 
 
 class Fitted(NamedTuple):
@@ -53,7 +55,7 @@ def fitting(
     if checkpoint:
         weights = sample_weight if sample_weight is None else dask.base.tokenize(sample_weight)
         identity = {"input": data.source.fingerprint(), "columns": names, "row weights": weights, **asdict(settings)}
-        job = checkpoint.begin(job._replace(identity=identity))
+        job = checkpoint.resume(job._replace(identity=identity))
     settings = replace(settings, random_state=job.seed)
     table = uncached = data.table(names, data.plan(names, job.size), sample_weight)
     settings.check_shape(table.n_rows, len(names))
@@ -63,25 +65,25 @@ def fitting(
             cache = data.source.worth_caching and table.nbytes < measure_capacity().cache_bytes
         if cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        yield Fitted(_fit(data, table, settings, job.seed, checkpoint), table, uncached)
+        yield Fitted(_fit(data, table, settings, job, checkpoint), table, uncached)
 
 
-def _fit(data: Input, table: Table, settings: Settings, seed: int, checkpoint: Checkpoint | None) -> Model:
+def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Checkpoint | None) -> Model:
     k = settings.k_range[1]
     survey = checkpoint.survey() if checkpoint else None
     if survey is None:
-        survey = survey_table(table, sample_size(len(table.names), k), np.random.default_rng([seed, 0, 0]))
+        survey = survey_table(table, sample_size(len(table.names), k), np.random.default_rng([job.seed, 0, 0]))
         _check_values(survey, table.names)
         settings.check_shape(survey.n_rows, len(table.names))
         if checkpoint:
-            checkpoint.save_survey(survey)
+            checkpoint.save_survey(job, survey)
     else:
         logger.info("Resuming from the checkpoint")
 
     logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
     with _one_blas_thread():
         prepared = prepare(survey, k, tame=settings.scaling == "auto")
-        start = find_start(prepared, settings, seed)
+        start = find_start(prepared, settings, job.seed)
     solver = _solver(settings.solver, table, prepared.taming)
     loop = Loop(
         solver, settings.make_rule(), start.scaling, prepared.sample, settings.max_iter, settings.tol, hurry=True
@@ -98,10 +100,6 @@ def _fit(data: Input, table: Table, settings: Settings, seed: int, checkpoint: C
             named=data.source.named, left_out=data.left_out, converged=loop.converged(state),
             n_passes=1 + len(state.history) * PASSES[settings.solver], versions=_versions(),
         )  # fmt: skip
-
-
-#: Reads of the table in one round. dask-ml checks it, takes a step and sums up; we add centroids and D.
-PASSES = {"fused": 1, "dask-ml": 5}
 
 
 def _solver(name: str, table: Table, taming: Taming) -> Solver:

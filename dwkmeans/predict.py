@@ -67,13 +67,8 @@ def _match(model: Model, data: Input, needed: np.ndarray, wanted: np.ndarray) ->
     found = np.array([data.has(name) for name in model.names])
     by_name = (model.named and source.named) or (found[needed].all() and (model.named or len(source.names) == width))
     if by_name:
-        if absent := [name for name, missing in zip(model.names, needed & ~found, strict=True) if missing]:
-            listed = ", ".join(map(repr, absent[:10])) + (", …" if len(absent) > 10 else "")
-            spare = [name for name in source.names if name not in {*model.names, *model.left_out}]
-            hint = suggestion(absent[0], spare) if spare else ""
-            raise InputError(
-                f"The model needs columns that the table lacks: {listed}. Add or rename them.{hint.partition(' There are')[0]}"
-            )
+        if absent := [model.names[column] for column in np.flatnonzero(needed & ~found)]:
+            raise _lacking(absent, set(source.names) - {*model.names, *model.left_out})
         columns = np.flatnonzero(wanted & found)
         names = [data.find(model.names[column]) for column in columns]
     else:
@@ -87,6 +82,12 @@ def _match(model: Model, data: Input, needed: np.ndarray, wanted: np.ndarray) ->
         names = [features[column] for column in columns]
     data.check_numeric(names)
     return Matched(model, data, columns, names)
+
+
+def _lacking(absent: list[str], spare: set[str]) -> InputError:
+    listed = ", ".join(map(repr, absent[:10])) + ", …" * (len(absent) > 10)
+    hint = suggestion(absent[0], sorted(spare), otherwise="")
+    return InputError(f"The model needs columns that the table lacks: {listed}. Add or rename them.{hint}")
 
 
 def write_labels(matched: Matched, table: Table, keep: Sequence[str], place: Location) -> ClusterStats:

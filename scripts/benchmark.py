@@ -205,10 +205,8 @@ def small_jobs(folder: Path) -> Table:
     yield ["The next, of another width", f"{first['next'] * 1e3:.0f} ms"]
     yield ["`dwkmeans --help`", f"{command_seconds('--help'):.2f} s"]
     small = stored(folder, Planted(1000, 20, 5), ".csv")
-    yield [
-        "`dwkmeans fit` of a 1,000 × 20 CSV, report included",
-        f"{command_seconds('fit', small, '-k', '8', '-o', str(folder / 'run'), '--overwrite'):.1f} s",
-    ]
+    seconds = command_seconds("fit", small, "-k", "8", "-o", str(folder / "run"), "--overwrite")
+    yield ["`dwkmeans fit` of a 1,000 × 20 CSV, report included", f"{seconds:.1f} s"]
 
 
 def memory(folder: Path) -> Table:

@@ -13,13 +13,14 @@ import psutil
 import pytest
 from distributed import Client, get_task_stream
 from services import DWKMEANS, Services, wait_until
-from tables import ari, blobs, store
+from sklearn.base import clone
+from tables import blobs, store
 
 import dwkmeans
 from dwkmeans import WKMeans
 from dwkmeans.core.errors import ClusterError
 
-VALUES, LABELS = blobs(120_000, gap=3, dtype="float32")
+VALUES = blobs(120_000, gap=3, dtype="float32")[0]
 
 
 @pytest.fixture(scope="module")
@@ -175,4 +176,5 @@ def test_own_workers_listen_on_loopback_and_compile_at_once_with_no_home(data, t
     lines = job.stderr.read().splitlines()
     assert job.wait() == 0 and hosts == {"127.0.0.1"}
     assert all(line.startswith(("Step", "Trying")) for line in lines), lines
-    assert ari(LABELS, WKMeans.load(tmp_path / "run").predict(VALUES)) > 0.7
+    model = WKMeans.load(tmp_path / "run")
+    assert model.inertia_ == clone(model).fit(data).inertia_

@@ -1,3 +1,4 @@
+import gc
 import gzip
 
 import numpy as np
@@ -129,7 +130,7 @@ def test_text_is_parsed_once_and_its_copy_goes_with_the_model(tmp_path, monkeypa
     model = WKMeans(3, cache=False).fit(tmp_path / "t.csv")
     assert len(model.labels_.compute()) == 60 and len(spools) == 1
     del model
-    __import__("gc").collect()
+    gc.collect()
     assert not spools[0].parent.exists()
 
 

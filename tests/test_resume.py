@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from services import DWKMEANS, wait_until
 from tables import blobs, store
 
 from dwkmeans import InputError, WKMeans, fit
+from dwkmeans.io.grid import Grid
 from dwkmeans.io.lease import lease
 from dwkmeans.io.locations import Location
 
@@ -24,7 +26,11 @@ FIT = "fit data.zarr -k 5 -o run"
 
 
 def contents(folder):
-    files = (file for file in Path(folder).rglob("*") if file.is_file() and ".unfinished" not in file.parts)
+    files = (
+        file
+        for file in Path(folder).rglob("*")
+        if file.is_file() and ".unfinished" not in file.relative_to(folder).parts
+    )
     return {str(file.relative_to(folder)): file.read_bytes() for file in files if file.name != "run.toml"}
 
 
@@ -75,9 +81,8 @@ def test_a_checkpoint_leaves_other_files_alone(tmp_path):
     assert os.listdir(tmp_path) == ["mine.json"]
 
 
-def test_a_checkpoint_of_format_1_resumes(tmp_path, sweeps):
-    import shutil
-
+def test_a_checkpoint_of_format_1_resumes(tmp_path, sweeps, monkeypatch):
+    monkeypatch.setattr(Grid, "fingerprint", lambda _: "fixed")
     folder = shutil.copytree(Path(__file__).with_name("checkpoint-format-1"), tmp_path / "checkpoint")
     values = np.arange(120.0).reshape(60, 2) % 17
     assert WKMeans(2, checkpoint=folder).fit(values).converged_
@@ -142,12 +147,7 @@ def test_killed_while_publishing(cli, renames):
     earlier, line = contents("run"), f"{FIT} --seed 2 --overwrite"
     assert subprocess.run([sys.executable, "-c", KILLED_WHILE_PUBLISHING, str(renames), *line.split()]).returncode == -9
     assert not Path("run/_SUCCESS").exists()
-    aside = next(Path("run/.unfinished").glob("earlier-*"))
-    assert (
-        contents("run")
-        | {str(file.relative_to(aside)): file.read_bytes() for file in aside.rglob("*") if file.is_file()}
-        == earlier
-    )
+    assert contents("run") | contents(next(Path("run/.unfinished").glob("earlier-*"))) == earlier
     cli(line)
     assert contents("run") == expected
 

@@ -70,14 +70,14 @@ def test_mixed_types(tmp_path, kind):
 
 def test_a_filtered_dask_frame_stays_lazy_and_aligned(tmp_path):
     table, _ = frame(3000)
-    dd.from_pandas(table.assign(note="x"), 12).to_parquet(tmp_path)
+    dd.from_pandas(table.assign(note="x", row=table.index), 12).to_parquet(tmp_path)
     lazy = dd.read_parquet(tmp_path)
-    lazy = lazy[(lazy.e > 0) & (lazy.index > 700)]
+    lazy = lazy[(lazy.e > 0) & (lazy.row > 700)]
     model = WKMeans(3, random_state=0).fit(lazy)
     with dask.config.set(scheduler=never_compute):
         labelled, selected = lazy.assign(cluster=model.predict(lazy)), model.transform(lazy)
     labelled = labelled.compute()
-    np.testing.assert_array_equal(labelled.cluster, model.predict(table.loc[labelled.index]))
+    np.testing.assert_array_equal(labelled.cluster, model.predict(table.assign(row=table.index).loc[labelled.index]))
     np.testing.assert_array_equal(labelled.cluster, model.labels_.compute())
     assert isinstance(selected, dd.DataFrame) and list(selected.columns) == ["a", "b", "c"]
 

@@ -21,6 +21,7 @@ LAYOUTS = {
     "big-endian": {"serializer": zarr.codecs.BytesCodec(endian="big")},
     "transposed": {"filters": [zarr.codecs.TransposeCodec(order=(1, 0))]},
     "sharded": {"shards": (60, 12)},
+    "sharded, index first": {"shards": {"shape": (60, 12), "index_location": "start"}},
     "format 2": {"zarr_format": 2},
     "format 2, Fortran, Blosc": {"zarr_format": 2, "order": "F", "compressors": numcodecs.Blosc()},
     "format 2, filtered": {"zarr_format": 2, "filters": [numcodecs.Shuffle(8)]},
@@ -48,7 +49,7 @@ def test_reads_what_was_written_in_every_layout(stores, start, length, columns):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
+@pytest.mark.parametrize("kept", [0, 0.02, 0.5, 0.99])
 def test_a_truncated_chunk_is_named(tmp_path, layout, kept):
     path = store(tmp_path / "data.zarr", VALUES, (30, 12), **LAYOUTS[layout])
     (chunk,) = (file for file in (path / "c/1/0", path / "1.0") if file.exists())

@@ -89,15 +89,12 @@ class Blocks:
     def kept(self, title: str) -> Iterator["Blocks"]:
         """The same blocks, held in memory until the context ends. A cluster can make a lost one again."""
         client = current_client()
-        nodes = (
-            client.get(*self._tasks("block"), sync=False)
-            if client
-            else [DataNode(None, value) for value in self.collect(title)]
-        )
+        futures = client.get(*self._tasks("block"), sync=False) if client else []
+        nodes = futures or [DataNode(None, value) for value in self.collect(title)]
         try:
             yield replace(self, nodes=nodes, graph={})
         finally:
-            for future in nodes if client else ():
+            for future in futures:
                 future.release()
             nodes.clear()
 
@@ -110,7 +107,9 @@ class Blocks:
 
     def _tasks(self, purpose: str, *suffix: int) -> tuple[dict[Key, Any], list[Any]]:
         name = _fresh(purpose)
-        tasks = {(key := (name, i, *suffix)): Task(key, _same, node) for i, node in enumerate(self.nodes)}
+        tasks: dict[Key, Any] = {
+            (key := (name, i, *suffix)): Task(key, _same, node) for i, node in enumerate(self.nodes)
+        }
         return {**self.graph, **tasks}, list(tasks)
 
     def _progress(self, title: str) -> Progress:

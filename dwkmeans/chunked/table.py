@@ -44,7 +44,7 @@ def sweep_table(table: Table, taming: Taming, centers: np.ndarray, factors: np.n
 
 
 def _count(weights: np.ndarray) -> tuple[int, float]:
-    return np.count_nonzero(weights), weights.sum()
+    return int(np.count_nonzero(weights)), weights.sum()
 
 
 def checked_weights(block: np.ndarray) -> np.ndarray:

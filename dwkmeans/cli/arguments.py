@@ -9,7 +9,7 @@ from dwkmeans.core.errors import InputError
 
 class Option(NamedTuple):
     flags: str  # the last one is the option's name in Python and in a config file
-    parse: Callable[[str], Any]  # `bool` for a switch
+    parse: Callable[..., Any]  # `bool` for a switch
     help: str
     metavar: str | None = None
     repeats: bool = False

@@ -15,6 +15,7 @@ from dwkmeans.cli.arguments import CHOICE, KEEP, MODEL, READING
 from dwkmeans.cli.config import run_toml
 from dwkmeans.cli.connect import connected
 from dwkmeans.cli.summaries import Summary
+from dwkmeans.core.drift import find_drift
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.model import Model
 from dwkmeans.core.survey import sample_size
@@ -103,7 +104,7 @@ def predict(options: Options) -> Summary:
         if not is_file:
             (output.staged / SUCCESS).write(b"")
         output.publish()
-    drift = model.drift(matched.columns, stats)
+    drift = find_drift(model, matched.columns, stats)
     for column, change in drift.items():
         logger.warning("Column %r has drifted: %s. Is it in the same unit?", column, change)
     return summaries.of_labels(stats.sizes, table.n_rows, drift, output.folder / name)

@@ -2,7 +2,10 @@
 
 import contextlib
 import logging
+import multiprocessing.resource_tracker
 import os
+import signal
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -54,17 +57,33 @@ def _start(options: dict[str, Any], stack: contextlib.ExitStack) -> Any:
     except ValueError:
         raise InputError(f"--memory-limit must be a size such as 2GB; got {limit!r}.") from None
     _hush_dask()
-    cluster = distributed.LocalCluster(
-        n_workers=options["workers"],
-        threads_per_worker=max(CPU_COUNT // options["workers"], 1),
-        memory_limit=limit,
-        host=LOOPBACK,
-        dashboard_address=f"{LOOPBACK}:0",
-        worker_dashboard_address=None,
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL + 1,
-    )
-    return stack.enter_context(distributed.Client(stack.enter_context(cluster)))
+    with _deaf_to_ctrl_c():
+        cluster = distributed.LocalCluster(
+            n_workers=options["workers"],
+            threads_per_worker=max(CPU_COUNT // options["workers"], 1),
+            memory_limit=limit,
+            host=LOOPBACK,
+            dashboard_address=f"{LOOPBACK}:0",
+            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL + 1,
+        )
+        stack.enter_context(cluster)
+    return stack.enter_context(distributed.Client(cluster))
+
+
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Workers inherit this, so that Ctrl-C reaches us alone and we stop them in order."""
+    if sys.platform == "win32":
+        yield
+        return
+    multiprocessing.resource_tracker.ensure_running()  # its start would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _join(options: dict[str, Any], stack: contextlib.ExitStack) -> Any:

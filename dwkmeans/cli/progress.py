@@ -54,6 +54,7 @@ class _Display(logging.Handler):
 def showing_progress(clean: Callable[[str], str], *, quiet: bool) -> Iterator[None]:
     """`clean` takes the secrets out of a line."""
     logger = logging.getLogger("dwkmeans")
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it remarks on its font cache
     with _bar() if sys.stderr.isatty() and not quiet else contextlib.nullcontext() as bar:
         logger.addHandler(display := _Display(clean, bar))
         logger.setLevel(logging.WARNING if quiet else logging.DEBUG)

@@ -9,11 +9,8 @@ from dwkmeans.core.evidence import Evidence
 from dwkmeans.core.loop import Step
 from dwkmeans.core.profile import Profile
 from dwkmeans.core.settings import Settings
-from dwkmeans.core.sweep import Assignment, ClusterStats, Rows, Scanner, ratio
+from dwkmeans.core.sweep import Assignment, ClusterStats, Rows, Scanner
 from dwkmeans.core.taming import Taming
-
-DRIFT_ROWS = 30
-DRIFT_DEVIATIONS, DRIFT_RATIO = 0.75, 1.5
 
 
 @dataclass(frozen=True)
@@ -120,9 +117,7 @@ class Model:
                 f"The fit had not settled after max_iter={self.settings.max_iter} rounds. Allow more, or raise tol."
             )
         if empty := np.count_nonzero(self.sizes == 0):
-            found.append(
-                f"{empty} of the {len(self.sizes)} clusters are empty: the rows take too few distinct values. Ask for fewer."
-            )
+            found.append(f"{empty} of the {len(self.sizes)} clusters are empty: too few rows differ. Ask for fewer.")
         return found
 
     @property
@@ -136,28 +131,6 @@ class Model:
             how_many = f"{share:.2%} of cells" if share >= 1e-4 else "a few cells"
             notes = [f"values {beyond} count as missing ({how_many})"] if beyond else []
             found[self.names[column]] = "; ".join(notes + ["log scale"] * bool(taming.knee[column]))
-        return found
-
-    def drift(self, columns: np.ndarray, stats: ClusterStats) -> dict[str, str]:
-        """Which of `columns` lie far from what the fit saw, given the statistics of new rows in them."""
-        counts, total = stats.column_counts, stats.sizes.sum()
-        means, deviations = self.columns.means[columns], self.columns.deviations[columns]
-        new_deviations = np.sqrt(ratio(stats.within + stats.between, counts))
-        chance = ratio(np.full(len(counts), 5.0), np.sqrt(counts))
-        moved = np.abs(stats.column_means - means) > (DRIFT_DEVIATIONS + chance) * deviations
-        stretch = DRIFT_RATIO + chance
-        stretched = (new_deviations > stretch * deviations) | (new_deviations * 2 * stretch < deviations)
-        emptied = counts < total * (1 - self.columns.missing_shares - self.columns.outlier_shares)[columns] / 2
-        taming = self.labeller.taming.take(columns)
-        before, now = taming.expand(means), taming.expand(stats.column_means)
-        found = {}
-        for i in np.flatnonzero((emptied | (moved | stretched) & (counts >= DRIFT_ROWS)) & (total >= DRIFT_ROWS)):
-            found[self.names[columns[i]]] = (
-                f"{1 - counts[i] / total:.0%} of its cells are missing or out of range"
-                if emptied[i]
-                else f"its mean is {now[i]:.4g} against {before[i]:.4g} in the fit, "
-                f"and its spread is {new_deviations[i] / deviations[i]:.2g} times as large"
-            )
         return found
 
 

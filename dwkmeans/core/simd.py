@@ -47,7 +47,8 @@ def _filling(array: types.Array, size: int) -> Vector:
     return Vector(array.dtype, size * 8 // array.dtype.bitwidth)
 
 
-def _address(context: Any, builder: Any, kind: types.Array, array: Any, offset: Any, pointee: Any) -> Any:
+def _address(context: Any, builder: Any, kind: types.Array, values: Any, pointee: Any) -> Any:
+    array, offset, *_ = values
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
@@ -100,7 +101,7 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 
 def _loading(array: types.Array, vector: Vector) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, vector.llvm), align=1)
+        return builder.load(_address(context, builder, array, values, vector.llvm), align=1)
 
     return vector(array, types.intp), generate
 
@@ -131,7 +132,7 @@ def full_strip(typer: Any, array: Any, value: Any) -> Typed:
 @intrinsic
 def store(typer: Any, array: Any, offset: Any, vector: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector.llvm), align=1)
+        builder.store(values[2], _address(context, builder, array, values, vector.llvm), align=1)
 
     return types.void(array, types.intp, vector), generate
 
@@ -193,15 +194,16 @@ def transpose(typer: Any, source: Any, start: Any, stride: Any, target: Any, to:
     zips = (lower, [lane + half for lane in lower])
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(kind: types.Array, array: Any, first: Any, step: Any, index: int) -> Any:
+        def row(kind: types.Array, square: Any, index: int) -> Any:
+            array, first, step = square
             offset = builder.add(first, builder.mul(step, step.type(index)))
-            return _address(context, builder, kind, array, offset, vector.llvm)
+            return _address(context, builder, kind, (array, offset), vector.llvm)
 
-        rows = [builder.load(row(source, *values[:3], index), align=1) for index in range(side)]
+        rows = [builder.load(row(source, values[:3], index), align=1) for index in range(side)]
         for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transposition
             rows = [_shuffle(builder, rows[i], rows[i + half], order) for i in range(half) for order in zips]
         for index, column in enumerate(rows):
-            builder.store(column, row(target, *values[3:], index), align=1)
+            builder.store(column, row(target, values[3:], index), align=1)
 
     return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate
 
@@ -211,7 +213,7 @@ def prefetch(typer: Any, array: Any, offset: Any) -> Typed:
     """Ask for a cache line. Any offset is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values, ir.IntType(8))
+        address = _address(context, builder, array, values, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])  # read, into L2, data

@@ -42,13 +42,13 @@ def find_start(prepared: Prepared, settings: Settings, seed: int) -> Start:
     dips = find_dips(cut, grain, rng)
     search = Search(cut, replace(scaling.standardized(), shares=find_duplicates(cut).shares), grain)
 
-    given, k_scores = settings.initial_centers(), []
+    given = settings.initial_centers()
     if given is None:
         best, k_scores = _choose(search, dips, remote, settings, seed)
     else:
         given = prepared.taming.compress(given)
         stats = sweep(cut, scaling.standardize(given), search.scaling.shares)
-        best = search.polish("given centres", stats, np.ones(len(dips)), [])
+        best, k_scores = search.polish("given centres", stats, np.ones(len(dips)), []), []
 
     duplicates = find_duplicates(cut, Sample(cut.values - best.stats.means[best.labels], cut.weights))
     final = {

@@ -33,12 +33,11 @@ class Checkpoint:
     folder: Location
     before_writing: Callable[[], None]  # raises if another job has taken the folder over
 
-    def begin(self, job: Job) -> Job:
+    def resume(self, job: Job) -> Job:
         """The job to run: the stored one, with its seed and blocks, if this is a second try at it."""
         stored = self._load(JOB, json.loads)
         if stored is None or not (self.folder / SURVEY).exists():
             self.clear()
-            self._save(JOB, json.dumps({"format_version": VERSION, **to_plain(job)}).encode())
             return job
         if stored["format_version"] != VERSION:
             raise InputError(f"The checkpoint in {self.folder} is from a later dwkmeans. Upgrade, or delete it.")
@@ -64,7 +63,8 @@ class Checkpoint:
 
         return self._load(SURVEY, parse)
 
-    def save_survey(self, survey: Survey) -> None:
+    def save_survey(self, job: Job, survey: Survey) -> None:
+        self._save(JOB, json.dumps({"format_version": VERSION, **to_plain(job)}).encode())
         buffer = io.BytesIO()
         np.savez(buffer, **{field.name: getattr(survey, field.name) for field in dataclasses.fields(survey)})
         self._save(SURVEY, buffer.getvalue())

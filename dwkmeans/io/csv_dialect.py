@@ -121,7 +121,8 @@ def _sniff(lines: list[str], delimiter: str | None, scratch: Path) -> tuple[str,
     """The delimiter, and the character that escapes a quote."""
     head = scratch / "head.csv"
     head.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines[:200] if line.strip()), encoding="utf-8")
-    query = f"select Delimiter, Escape from sniff_csv(?, all_varchar = true, strict_mode = false {', delim = ?' if delimiter else ''})"
+    given = ", delim = ?" if delimiter else ""
+    query = f"select Delimiter, Escape from sniff_csv(?, all_varchar = true, strict_mode = false {given})"
     try:
         with duckdb.connect(config={"threads": 1}) as connection:
             found, escape = connection.execute(query, [str(head), *([delimiter] if delimiter else [])]).fetchall()[0]

@@ -51,7 +51,8 @@ class CsvFiles(ParquetFiles):
         """Whole numbers only where they spell the text exactly, so that the id 007 stays as it is."""
         if pa.types.is_string(self.types[name]) and not any(name in part.constants for part in self.reader.parts):
             column = _quoted(name)
-            query = f"select bool_and(coalesce(try_cast({column} as bigint)::varchar = {column}, {column} is null)) from read_parquet(?, union_by_name = true)"
+            is_exact = f"try_cast({column} as bigint)::varchar is not distinct from {column}"
+            query = f"select bool_and({is_exact}) from read_parquet(?, union_by_name = true)"
             with duckdb.connect() as connection:
                 if connection.execute(query, [[part.file.path for part in self.reader.parts]]).fetchall()[0][0]:
                     return pa.int64()
@@ -156,7 +157,8 @@ def _explained(file: Location, dialect: Dialect, error: Exception) -> Exception:
     line = f"line {found[1]} of " if (found := re.search(r"on Line: (\d+)", text)) else ""
     if isinstance(error, UnicodeError) or "unicode" in text.lower():
         return InputError(
-            f"Some of {line}{file} is not {dialect.encoding} as its start is. Name its encoding, such as --encoding cp1252."
+            f"Some of {line}{file} is not {dialect.encoding} as its start is. "
+            "Name its encoding, such as --encoding cp1252."
         )
     if found := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", text):
         return InputError(

@@ -120,7 +120,7 @@ class Input:
             weights.compute_chunk_sizes()
         if weights.shape not in ((edges[-1],), ()):
             raise InputError(
-                f"sample_weight has shape {weights.shape}, and the table has {edges[-1]} rows. Give one weight for each."
+                f"sample_weight has shape {weights.shape}, and the table has {edges[-1]} rows. Give one for each."
             )
         if is_lazy:
             return Blocks.of_collection(weights.rechunk((tuple(np.diff(edges).tolist()),), method="tasks"), edges)

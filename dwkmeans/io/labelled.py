@@ -11,6 +11,7 @@ import numpy as np
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import Grid, Layout, Region, Stored, Variable, open_matrix
+from dwkmeans.io.locations import Location
 from dwkmeans.io.source import Column, unique_names
 
 FEATURE_DIMS = {"band", "channel", "column", "feature", "variable", "wavelength"}
@@ -57,7 +58,7 @@ class _OnDisk:
     variable: Any
     shape: tuple[int, ...]
     dtype: np.dtype
-    place = None
+    place: Location | None = None
 
     def read(self, region: Region) -> np.ndarray:
         return self.variable[region].values

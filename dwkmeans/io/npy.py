@@ -54,7 +54,7 @@ class NpyArray:
 
 
 def open_npy(file: Location) -> Grid:
-    head = io.BytesIO(file.fs.cat_file(file.path, 0, 1 << 16))
+    head = io.BytesIO(file.fs.cat_file(file.path, start=0, end=1 << 16))
     try:
         is_first = npy_format.read_magic(head) == (1, 0)
         shape, fortran, dtype = (npy_format.read_array_header_1_0 if is_first else npy_format.read_array_header_2_0)(

@@ -93,7 +93,7 @@ def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location]]:
         # Beside data files, a folder may hold notes and checksums.
         for file in known if known and place.fs.isdir(place.path) else files:
             by_format.setdefault(
-                _format_by_name(file) or MAGIC.get(file.fs.cat_file(file.path, 0, 4), "CSV"), []
+                _format_by_name(file) or MAGIC.get(file.fs.cat_file(file.path, start=0, end=4), "CSV"), []
             ).append(file)
     if len(by_format) != 1:
         found = f"mixes {' and '.join(by_format)} files" if by_format else "has no data files"

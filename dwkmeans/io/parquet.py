@@ -35,7 +35,8 @@ class Part:
     constants: dict[str, str | None]  # from Hive folders such as month=7
     first_line: int | None = None  # of the data, if it came from a text file
 
-    def where(self, row: int) -> str:
+    def where(self, start: int, offset: int) -> str:
+        row = start + offset
         line = f", near line {self.first_line + row}" if self.first_line else ""
         return f"in {self.title}, row {row} (counting from 0){line}"
 
@@ -84,7 +85,7 @@ class Reader:
 
     def values(self, names: list[str], dtype: np.dtype, rows: slice) -> np.ndarray:
         pieces = [
-            to_matrix(part.read(names, own), names, dtype, self.style, lambda row: part.where(own.start + row))
+            to_matrix(part.read(names, own), names, dtype, self.style, functools.partial(part.where, own.start))
             for part, own in self.pieces(rows)
         ]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
@@ -183,7 +184,10 @@ class ParquetFiles(Source):
 
 
 def open_parquet(
-    files: list[Location], style: NumberFormat, originals: Sequence[tuple[Location, int]] = (), anchor: Any = None
+    files: list[Location],
+    style: NumberFormat,
+    originals: Sequence[tuple[Location, int | None]] = (),
+    anchor: Any = None,
 ) -> ParquetFiles:
     """`originals` has the text file that each of `files` was made from, and its first line of data."""
     with ThreadPoolExecutor(1 if files[0].is_local else 16) as pool:

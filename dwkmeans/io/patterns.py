@@ -26,8 +26,9 @@ def matching(patterns: Sequence[str], names: Sequence[str], option: str | None =
     return [name for name in names if name in found]
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], otherwise: str | None = None) -> str:
     known = list(known)
     if close := difflib.get_close_matches(word, known, 1):
         return f" Did you mean {close[0]!r}?"
-    return f" There are: {', '.join(known[:12])}{', …' if len(known) > 12 else ''}."
+    listing = f" There are: {', '.join(known[:12])}{', …' if len(known) > 12 else ''}."
+    return listing if otherwise is None else otherwise

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numcodecs
 import numpy as np
 import zarr
+from zarr.abc.store import RangeByteRequest
 from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import sync
 from zarr.storage import LocalStore
@@ -68,7 +69,8 @@ class ZarrArray:
         self._count = math.prod(-(-size // step) for size, step in zip(self.shape, self._grid, strict=True))
         self._absent = self._find_absent()
         if self._absent:
-            news = f"{len(self._absent):,} of the {self._count:,} chunks of {self._name} are absent, such as {min(self._absent)}"
+            count, first = len(self._absent), min(self._absent)
+            news = f"{count:,} of the {self._count:,} chunks of {self._name} are absent, such as {first}"
             if strict:
                 raise InputError(f"{news}. Restore them, or turn strict off to read them as the fill value.")
             logger.warning("%s. They read as the fill value, %s; --strict refuses them.", news, array.fill_value)
@@ -92,8 +94,7 @@ class ZarrArray:
                     self._codec.decode(next(fetched), self._grid, block[piece.in_block], piece.in_chunk)
                     continue
                 block[piece.in_block] = self._array.oindex[piece.in_array]
-                if not sync((self._array.store_path / piece.key).exists()):
-                    raise FileNotFoundError
+                self._check_whole(piece.key)
             except MemoryError:
                 raise
             except Exception as error:  # each codec has errors of its own
@@ -119,6 +120,19 @@ class ZarrArray:
             "format": f"Zarr {self._array.metadata.zarr_format}",
             "shards" if self._array.shards else "chunks": chunks,
         }
+
+    def _check_whole(self, key: str) -> None:
+        """zarr-python also reads an empty shard as the fill value, and chunks past the end of a shard."""
+        path = self._array.store_path / key
+        size, needed = sync(path.store.getsize(path.path)), 1
+        codec: Any = self._array.shards and self._array.metadata.codecs[0]  # type: ignore[union-attr]
+        if size and codec and codec.to_dict()["configuration"].get("index_location") == "start":
+            length = 16 * math.prod(self._grid) // math.prod(self._array.chunks)
+            index: Any = sync(path.get(default_buffer_prototype(), RangeByteRequest(0, length)))
+            spans = np.frombuffer(index.to_bytes(), "<i8").reshape(-1, 2)  # an absent chunk has −1 twice
+            needed = spans.sum(axis=1).max()
+        if size < needed:
+            raise ValueError("it ends too soon")
 
     def _pieces(self, wanted: list[np.ndarray]) -> Iterator[Piece]:
         for parts in itertools.product(

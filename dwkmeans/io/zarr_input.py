@@ -56,14 +56,15 @@ def _open_group(
     if not arrays:
         inside = ", ".join(sorted(group.group_keys())) or "nothing"
         raise InputError(f"The Zarr group {place or ''} has no arrays; it holds {inside}. Give the path of an array.")
-    attributes, coords = {name: dict(array.attrs) for name, array in arrays.items()}, {}
+    attributes: dict[str, Any] = {name: dict(array.attrs) for name, array in arrays.items()}
+    coords: Any = {}
     if all(_dims(array) or not array.ndim for array in arrays.values()) and any(map(_dims, arrays.values())):
         import xarray
 
         with warnings.catch_warnings(action="ignore"):  # about metadata that is not consolidated
             raw = xarray.open_zarr(group.store, group=group.path or None, chunks=None, decode_cf=False)
             decoded = xarray.decode_cf(raw)
-        attributes, coords = {str(name): raw[name].attrs for name in decoded.data_vars}, decoded.coords  # type: ignore[assignment]
+        attributes, coords = {str(name): raw[name].attrs for name in decoded.data_vars}, decoded.coords
     order = {name: at for at, name in enumerate(group.attrs.get(NAMES_ATTRIBUTE, []))}  # type: ignore[arg-type]
     variables = {}
     for name in sorted(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import zarr
 from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec
 
 from dwkmeans.io.grid import Layout
 from dwkmeans.io.locations import Location
@@ -45,7 +46,7 @@ def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int
 
 def _create(store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, **options: Any) -> zarr.Array:
     length = min(max(CHUNK_BYTES // (math.prod(shape[1:]) * np.dtype(dtype).itemsize), 1), shape[0])
-    codec = zarr.codecs.BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
+    codec = BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
     return zarr.create_array(
         store,
         name=name,

@@ -16,6 +16,7 @@ from dwkmeans.report.canvas import FAINT, INK, PALETTE, STYLE, WIDTH, Chart, lab
 MOST_BARS, MOST_PROFILE_COLUMNS, MOST_CLUSTERS = 20, 15, 30
 MOST_WRITTEN_CELLS = 130
 CONTRAST_LIMIT = 2
+MAP_SIDE = 3.7  # inches
 
 
 def color(cluster: int) -> str:
@@ -93,7 +94,7 @@ class Charts:
     def map(self) -> Chart:
         """The rows in the two directions that part the clusters best, binned, so that no row shows."""
         profile = self.model.profile
-        chart, axes = new_chart(3.7, left=0.4, bottom=0.4)
+        chart, axes = new_chart(MAP_SIDE, left=0.4, bottom=0.4)
         x, y, clusters = profile.cells[:, :3].astype(int).T
         shares = profile.cells[:, 3]
         pixels = np.zeros((profile.bins, profile.bins, 4))
@@ -105,10 +106,17 @@ class Charts:
         )
         private = words.too_small_to_describe(self.model)
         for cluster in self._largest():
-            spot = np.clip(profile.spots[cluster], low + (high - low) / 30, high - (high - low) / 30)
+            across, up = np.clip(profile.spots[cluster], low + (high - low) / 30, high - (high - low) / 30)
             box = {"boxstyle": "circle,pad=0.25", "facecolor": "white", "edgecolor": color(cluster), "linewidth": 1.5}
             axes.text(
-                *spot, str(cluster), ha="center", va="center", weight="bold", bbox=box, visible=not private[cluster]
+                across,
+                up,
+                str(cluster),
+                ha="center",
+                va="center",
+                weight="bold",
+                bbox=box,
+                visible=not private[cluster],
             )
         axes.set(xticks=[], yticks=[], xlabel=self._direction(0), ylabel=self._direction(1))
         return chart
@@ -149,6 +157,8 @@ class Charts:
     def _direction(self, axis: int) -> str:
         loadings, columns = self.model.profile.axes[axis], self.model.profile.columns
         main = [at for at in np.argsort(-np.abs(loadings))[:2] if abs(loadings[at]) > np.abs(loadings).max() / 2]
-        return ", ".join(
+        parts = [
             f"{'higher' if loadings[at] > 0 else 'lower'} {shortened(self.model.names[columns[at]])}" for at in main
-        ) + " →" * bool(main)
+        ]
+        both = ", ".join(parts)
+        return f"{both if label_room([both]) < MAP_SIDE else parts[0]} →" if parts else ""

@@ -45,7 +45,8 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         own, overall, verb = profile.quartiles[cluster, 1, at], profile.overall[1, at], "typically"
         if not (own - overall) * all_contrasts[cluster, column] > 0:  # the medians hide it, as with a flag
             own, overall, verb = centers[cluster, column], means[column], "averages"
-        return f"{model.names[column]} {verb} {number(own, own - overall)}, against {number(overall, own - overall)} overall"
+        own_text, overall_text = (number(value, own - overall) for value in (own, overall))
+        return f"{model.names[column]} {verb} {own_text}, against {overall_text} overall"
 
     sentences = []
     for cluster, size in enumerate(model.sizes):
