@@ -15,16 +15,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import psutil
 from planted import Planted
+from services import DWKMEANS
 
 USUAL, LARGE = Planted(), Planted(20_000_000)
-DWKMEANS = [sys.executable, "-m", "dwkmeans"]
 Table = Iterator[list[str]]  # the header, then the rows
 
 
@@ -224,7 +224,7 @@ def memory(folder: Path) -> Table:
             time.sleep(0.05)
             try:
                 peaks |= {
-                    each.pid: _peak(each.pid)
+                    each.pid: peak_megabytes(each.pid)
                     for each in (job, *job.children())
                     if "resource_tracker" not in str(each.cmdline())
                 }
@@ -244,27 +244,22 @@ def memory(folder: Path) -> Table:
         ]
 
 
-def _peak(pid: int) -> float:
+def peak_megabytes(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-SECTIONS = {
-    each.__name__: each
-    for each in (zarr_fit, dask_ml, one_pass, in_memory, formats, applying, slow_tables, small_jobs, memory)
-}
-
-
-def print_section(section: Any, folder: Path) -> None:
-    print(f"\n{section.__doc__}\n")
-    for index, row in enumerate(section(folder)):
-        print(f"| {' | '.join(row)} |" + ("" if index else "\n|" + " --- |" * len(row)), flush=True)
+def run_sections(description: str, sections: list[Callable[[Path], Table]]) -> None:
+    by_name = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(by_name)}; all by default")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for name in options.sections or by_name:
+        print(f"\n{by_name[name].__doc__}\n")
+        for index, row in enumerate(by_name[name](options.folder.absolute())):
+            print(f"| {' | '.join(row)} |" + ("" if index else "\n|" + " --- |" * len(row)), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; all by default")
-    options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
-    for name in options.sections or SECTIONS:
-        print_section(SECTIONS[name], options.folder.absolute())
+    run_sections(__doc__, [zarr_fit, dask_ml, one_pass, in_memory, formats, applying, slow_tables, small_jobs, memory])

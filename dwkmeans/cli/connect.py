@@ -105,7 +105,8 @@ def _join(options: dict[str, Any], stack: contextlib.ExitStack) -> Any:
             client = distributed.Client(address, scheduler_file=file, timeout=options.get("wait", CONNECT_SECONDS))
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise ClusterError(
-            f"Cannot join the scheduler at {file or address}: {error}. Check the address and Dask's TLS settings, or raise --wait."
+            f"Cannot join the scheduler at {file or address}: {error}. "
+            "Check the address and Dask's TLS settings, or raise --wait."
         ) from error
     return stack.enter_context(client)
 

@@ -7,9 +7,8 @@ import numpy as np
 from dwkmeans.core.signals import SLAB, unit_columns
 from dwkmeans.core.sweep import Sample
 
-GROUP_CORRELATION = 0.95
-#: Between these correlations, two columns go from a say each to one say together.
-DISTINCT, SAME = 0.94, 0.99
+#: Columns that correlate above the first are near-duplicates. By the second, they have one say together.
+DISTINCT, SAME = 0.95, 0.99
 #: Columns that only the clusters make alike are uncorrelated within the clusters.
 WITHIN_CORRELATION = 0.5
 FEWEST_ROWS = 20
@@ -38,7 +37,7 @@ def find_duplicates(sample: Sample, residuals: Sample | None = None) -> Duplicat
             exact = likeness > 1 - 1e-5  # leaves no residuals to compare, if it is a flag
             likeness *= exact | (np.abs(gaps[:, slab].T @ gaps) > WITHIN_CORRELATION)
         shares[slab] /= np.maximum(np.clip((likeness - DISTINCT) / (SAME - DISTINCT), 0, 1).sum(axis=1).round(2), 1)
-        close = likeness > GROUP_CORRELATION
+        close = likeness > DISTINCT
         for column in np.flatnonzero(close.sum(axis=1) > 1):
             neighbours[start + int(column)] = np.packbits(close[column])
     return Duplicates(shares, _group(neighbours, p))

@@ -15,7 +15,7 @@ from dwkmeans.core.selection import relevant
 from dwkmeans.core.separation import entropy, isolated, separation
 from dwkmeans.core.signals import Grain, correlation_excess, effective_rows
 from dwkmeans.core.sweep import ClusterStats, Sample, assign, sweep
-from dwkmeans.core.tails import Island
+from dwkmeans.core.tails import ISLAND_VALUES, Island
 
 #: The search weighs columns in one way, whatever rule the fit then follows.
 RULE = PowerRule(absolute=True, beta=3, smoothing=1)
@@ -25,6 +25,7 @@ MARGIN = 0.2
 #: Splitting off a few rows always scores about 0, so a more lopsided partition must score this much.
 CLEAR = 0.4
 MOST_PEELS = 3
+FEW_COLUMNS = 6
 #: Merging 3k centres down takes time of order k³.
 MOST_BY_INERTIA, MOST_BY_SEPARATION = 512, 32
 LEAST_SHARE = 1e-3
@@ -58,6 +59,7 @@ class Search:
             for other in self._challengers(first, -(-n_init // 3), dips, rng)
             if other.score > first.score + MARGIN
             and (other.score > CLEAR or entropy(other.stats) > 0.9 * entropy(first.stats))
+            and _strays(other) <= _strays(first)
         ]
         return max(winners, key=lambda candidate: candidate.score, default=first)
 
@@ -103,8 +105,13 @@ class Search:
         k, informed, strong = len(first.stats.sizes), self.informed, self._strong
         if k == 1:
             return
-        if strong.any() and informed[~strong].sum() > informed[strong].sum() / 4:
-            yield self.attempt("strongly correlated columns", informed * strong, k, n_init, rng)
+        # Among many columns, chance gives most a little weight, and together they drown the few real ones.
+        best = strong | (informed > np.sort(informed)[-FEW_COLUMNS - 1 :][0])
+        if best.any() and informed[~best].sum() > informed[best].sum() / 4:
+            focused = self.attempt("the most correlated columns", informed * best, k, n_init, rng)
+            yield focused
+            if focused.score > 0 and (explained := focused.stats.explained * relevant(focused.stats)).any():
+                yield self.attempt("the most correlated columns", explained * self.scaling.shares, k, n_init, rng)
         if effective_rows(self.cut) < 2 * len(informed):
             return
         if dips.any():
@@ -135,3 +142,8 @@ class Search:
         matter = relevant(stats)
         allowance = max(1 - stats.explained.max(), LEAST_SHARE) / (1 + self._excess)
         return np.where(matter | ~matter.any(), 1, allowance)
+
+
+def _strays(candidate: Candidate) -> int:
+    """How many clusters are only a stray row or two."""
+    return int((np.bincount(candidate.labels[candidate.labels >= 0]) < ISLAND_VALUES).sum())

@@ -1,0 +1,144 @@
+#!/usr/bin/env python
+"""Kill workers and jobs, and scale the blocks, on `dask scheduler` and `dask worker` processes on loopback.
+
+python scripts/trials.py FOLDER [SECTION ...]
+"""
+
+import contextlib
+import pickle
+import shutil
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import psutil
+from benchmark import LARGE, Table, peak_megabytes, run_sections, stored
+from distributed import Client, get_task_stream
+from planted import Planted
+from services import DWKMEANS, Services
+
+from dwkmeans import WKMeans, open_table
+from dwkmeans.chunked import blocks
+from dwkmeans.chunked.table import survey_table, sweep_table
+from dwkmeans.core.survey import sample_size
+from dwkmeans.core.taming import Taming
+
+#: Clusters that overlap, so that a fit takes several rounds.
+OVERLAPPING = Planted(spread=0.6)
+
+
+@contextlib.contextmanager
+def cluster(folder: Path, n_workers: int) -> Iterator[tuple[Services, Client, list]]:
+    with Services(folder / "elsewhere") as services:
+        address = services.scheduler()
+        workers = [services.worker(address) for _ in range(n_workers)]
+        with Client(address) as client:
+            client.wait_for_workers(n_workers)
+            yield services, client, workers
+
+
+def dead_workers(folder: Path) -> Table:
+    """One of two workers is killed during a fit, with and without the cache in turn."""
+    yield ["Kills", "While the fit ran", "Identical models"]
+    path, file = stored(folder, OVERLAPPING, ".zarr"), folder / "model.json"
+
+    def fit(cache: bool) -> tuple[bytes, float]:
+        start = time.perf_counter()
+        WKMeans(8, random_state=0, cache=cache).fit(path).save(file)
+        return file.read_bytes(), time.perf_counter() - start
+
+    with cluster(folder, 2) as (services, client, workers):
+        expected, durations = fit(False)[0], [fit(False)[1], fit(True)[1]]
+        same = during = 0
+        for trial, share in enumerate(np.random.default_rng(0).random(20)):
+            victim = workers.pop(0)
+            threading.Timer(moment := share * durations[trial % 2], victim.kill).start()
+            model, seconds = fit(bool(trial % 2))
+            same, during = same + (model == expected), during + (moment < seconds)
+            victim.wait()
+            workers.append(services.worker(client.scheduler.address))
+            client.wait_for_workers(2)
+    yield ["20", str(during), str(same)]
+
+
+def killed_jobs(folder: Path) -> Table:
+    """The command gets SIGKILL between its first pass and its end, and is run again."""
+    yield ["Kills", "While the job ran", "Identical models and labels", "Most passes repeated"]
+    run = folder / "killed"
+
+    def result() -> list[bytes]:
+        return [file.read_bytes() for file in (run / "model.json", *sorted((run / "labels.zarr/cluster/c").iterdir()))]
+
+    def job(seconds: float | None) -> tuple[int, float]:
+        """The passes that it finished, and how long it ran once it had its workers."""
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        next(line for line in process.stderr if line.startswith("Running on"))
+        start = time.perf_counter()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            assert process.wait(seconds) == 0
+        process.kill()
+        process.wait()
+        return process.stderr.read().count("Step "), time.perf_counter() - start
+
+    with cluster(folder, 2) as (_, client, _):
+        command = [*DWKMEANS, "fit", stored(folder, OVERLAPPING, ".zarr"), "-k", "8", "--seed", "0", "-o", str(run)]
+        command += ["--cache", "no", "--overwrite", "--scheduler", client.scheduler.address]
+        job(None)
+        (passes, duration), expected = job(None), result()
+        same = during = repeated = 0
+        for share in np.random.default_rng(0).random(30):
+            shutil.rmtree(run)
+            before, _ = job(share * duration)
+            if not (run / "_SUCCESS").exists():
+                # A pass that was cut off counts as repeated too.
+                during, repeated = during + 1, max(repeated, before + job(None)[0] - passes + (before < passes))
+            same += result() == expected
+    yield ["30", str(during), str(same), str(repeated)]
+
+
+def one_sweep(table: Any) -> float:
+    centers, start = np.random.default_rng(0).standard_normal((8, len(table.names))), time.perf_counter()
+    sweep_table(table, Taming.none(len(table.names)), centers, np.ones(len(table.names)))
+    return time.perf_counter() - start
+
+
+def scaling(folder: Path) -> Table:
+    """One pass over 20M × 50 in blocks of the default size, with no cache."""
+    yield ["One-thread workers", "Pass", "Faster than one by", "Worker time outside tasks"]
+    data, first = open_table(stored(folder, LARGE, ".zarr")), None
+    for n_workers in (1, 2):
+        with cluster(folder, n_workers):
+            table = data.table(data.features, data.plan(data.features, data.block_size(data.features, 8)))
+            one_sweep(table)
+            seconds = statistics.median(one_sweep(table) for _ in range(5))
+            with get_task_stream() as stream:
+                watched = one_sweep(table)
+        spans = (span for task in stream.data for span in task["startstops"] if span["action"] == "compute")
+        idle, first = 1 - sum(span["stop"] - span["start"] for span in spans) / n_workers / watched, first or seconds
+        yield [str(n_workers), f"{seconds:.2f} s", f"{first / seconds:.2f}×", f"{idle:.1%}"]
+
+
+def many_blocks(folder: Path) -> Table:
+    """2M × 50 cut into ever more blocks, so that Dask's own costs are nearly all that is left."""
+    yield ["Blocks", "Tasks in a pass", "Graph", "Pass", "Peak of the scheduler", "Peak of the client", "Sample rows"]
+    data = open_table(stored(folder, Planted(), ".npy"))
+    for count in (1000, 10_000, 100_000):
+        table = data.table(data.features, np.arange(count + 1) * (2_000_000 // count))
+        with cluster(folder, 2) as (services, _, _):
+            sample = survey_table(table, sample_size(50, 8), np.random.default_rng(0)).sample
+            with mock.patch.object(blocks, "compute", wraps=blocks.compute) as spy:
+                seconds = one_sweep(table)
+            peaks = [f"{peak_megabytes(pid):,.0f} MB" for pid in (services.scheduler_process.pid, psutil.Process().pid)]
+        graph = spy.call_args.args[0]
+        size = f"{len(pickle.dumps(graph)) / 1e6:.1f} MB"
+        yield [f"{count:,}", f"{len(graph):,}", size, f"{seconds:.1f} s", *peaks, f"{len(sample):,}"]
+
+
+if __name__ == "__main__":
+    run_sections(__doc__, [dead_workers, killed_jobs, scaling, many_blocks])
