@@ -44,8 +44,7 @@ def contend(name: str, env: dict[str, str] | None = None, **arguments: Any) -> d
 def stored(folder: Path, table: Planted, suffix: str) -> str:
     path = folder / ("-".join(map(str, asdict(table).values())) + suffix)
     if not path.exists():
-        table.write(partial := path.with_stem("partial"))
-        partial.rename(path)
+        table.write(path)
         os.sync()
     return str(path)
 
@@ -174,9 +173,8 @@ def applying(folder: Path) -> Table:
             for command, columns in (("predict", None), ("select", table.names[: table.real])):
                 path = stored(folder, table, suffix)
                 ours = contend("apply", command=command, run=run, path=path)
-                row.append(
-                    f"{ours['seconds'] / (contend('plain_read', path=path, columns=columns)['seconds'] + ours['writing']):.2f}×"
-                )
+                plain = contend("plain_read", path=path, columns=columns)["seconds"] + ours["writing"]
+                row.append(f"{ours['seconds'] / plain:.2f}×")
             yield row
 
 

@@ -51,7 +51,9 @@ class Planted:
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        (self._write_array if path.suffix in (".zarr", ".npy") else self._write_records)(path)
+        partial = path.with_stem(f"{path.stem}-partial")  # so that a run cut short leaves no table
+        (self._write_array if path.suffix in (".zarr", ".npy") else self._write_records)(partial)
+        partial.rename(path)
 
     def _write_array(self, path: Path) -> None:
         import zarr
@@ -62,7 +64,7 @@ class Planted:
         else:
             chunks = (min(self.block_rows, self.rows), self.columns)
             array = zarr.create_array(
-                path, shape=shape, dtype=self.dtype, chunks=chunks, attributes={"columns": self.names}
+                path, shape=shape, dtype=self.dtype, chunks=chunks, overwrite=True, attributes={"columns": self.names}
             )
         for values, _ in self.blocks():
             array[start : start + len(values)] = values

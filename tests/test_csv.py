@@ -45,6 +45,9 @@ FORMS = {
     "Excel's separator line": "sep=;\n" + text(sep=";"),
     "empty lines": "\n" + with_line("\n", 20) + "\n\n",
     "Windows line ends": text(lineterminator="\r\n"),
+    "mixed line ends": with_line("\r", 9).replace("\n", "\r\n", 4),
+    "a line of spaces": with_line("   ", 9),
+    "a row of totals": text() + "Total,1,2,3,4,5,\n",
     "byte-order mark": text().encode("utf-8-sig"),
     "Windows-1252": text().encode("cp1252"),
     "UTF-16": text(sep="\t").encode("utf-16"),
@@ -125,8 +128,8 @@ def test_what_is_no_table_is_refused(tmp_path, content, message):
 
 def test_text_is_parsed_once_and_its_copy_goes_with_the_model(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text(text())
-    spools, parse = [], csv_input._parse
-    monkeypatch.setattr(csv_input, "_parse", lambda *arguments: spools.append(arguments[-1]) or parse(*arguments))
+    spools, parse = [], csv_input.parse_csv
+    monkeypatch.setattr(csv_input, "parse_csv", lambda *arguments: spools.append(arguments[-1]) or parse(*arguments))
     model = WKMeans(3, cache=False).fit(tmp_path / "t.csv")
     assert len(model.labels_.compute()) == 60 and len(spools) == 1
     del model

@@ -67,9 +67,9 @@ def arrow_column(name: str, kind: pa.DataType, cells: Callable[[], pa.Array], st
         > 0.5
     ):
         return Column(name, "text", None, "dates")
-    if np.mean(pc.match_substring_regex(sample, r"^[\s(+-]*[$€£]?\s*-?\d[\d., ]*\s*[$€£%)]?\s*$")) > 0.5:
+    if np.mean(pc.match_substring_regex(sample, r"^[\s(+-]*[$€£]?\s*-?\d[\d., ]*\s*([$€£%)]| \pL{1,4})?\s*$")) > 0.5:
         return Column(
-            name, "text", None, f"numbers with a sign or separator that is not read, such as {sample[0].as_py()!r}"
+            name, "text", None, f"numbers with a unit or mark that is not read, such as {sample[0].as_py()!r}"
         )
     return Column(name, "text", None, "text")
 

@@ -49,7 +49,7 @@ class Part:
         skip, length = rows.start - int(self.group_edges[first]), rows.stop - rows.start
         with self.opened() as parquet:
             if self.group_edges[end] - self.group_edges[first] == length:
-                table = parquet.read_row_groups(range(first, end), stored, use_threads=False)
+                table = parquet.read_row_groups(range(first, end), stored, use_threads=False).slice(0, length)
             else:  # part of a row group that is too large to hold
                 batches = parquet.iter_batches(BATCH_ROWS, range(first, end), stored, use_threads=False)
                 table = pa.Table.from_batches(_window(batches, skip, length))
@@ -71,9 +71,12 @@ class Part:
 @dataclass(frozen=True)
 class Reader:
     parts: list[Part]
-    file_edges: np.ndarray
     style: NumberFormat
     anchor: Any = None  # keeps temporary files alive for as long as a lazy result needs them
+
+    @functools.cached_property
+    def file_edges(self) -> np.ndarray:
+        return np.cumsum([0, *(part.group_edges[-1] for part in self.parts)])
 
     def pieces(self, rows: slice) -> Iterator[tuple[Part, slice]]:
         for index in range(
@@ -215,11 +218,10 @@ def open_parquet(
         spelling = {name: find(name) or "" for name in types if find(name) != name and name not in constants}
         gaps.update({name: str(source) for name, own in spelling.items() if not own and edges[-1]})
         parts.append(Part(file, str(source), edges, stamp, spelling, constants, first_line))
-    file_edges = np.cumsum([0, *(part.group_edges[-1] for part in parts)])
     indexes = {name for name in types if name.startswith(("__index_level_", "__null_dask_index__"))}
     saved = (outlines[0][0].pandas_metadata or {}).get("index_columns", [])
     indexes |= {name for name in saved if isinstance(name, str)}
-    return ParquetFiles(Reader(parts, file_edges, style, anchor), types, gaps, indexes)
+    return ParquetFiles(Reader(parts, style, anchor), types, gaps, indexes)
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:

@@ -1,5 +1,6 @@
 """What every kind of input offers."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -43,9 +44,13 @@ def unique_names(labels: Iterable[Any]) -> list[str]:
 
 def name_finder(names: Sequence[str]) -> Callable[[str], str | None]:
     """Finds a name as it is spelt or else, where that is not ambiguous, in any letter case."""
-    exact, counts = set(names), Counter(name.strip().casefold() for name in names)
-    loose = {key: name for name in names if counts[key := name.strip().casefold()] == 1}
-    return lambda name: name if name in exact else loose.get(name.strip().casefold())
+    exact, counts = set(names), Counter(_loosely(name) for name in names)
+    loose = {key: name for name in names if counts[key := _loosely(name)] == 1}
+    return lambda name: name if name in exact else loose.get(_loosely(name))
+
+
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 class Source(ABC):
