@@ -109,19 +109,30 @@ def one_sweep(table: Any) -> float:
 
 
 def scaling(folder: Path) -> Table:
-    """One pass over 20M × 50 in blocks of the default size, with no cache."""
-    yield ["One-thread workers", "Pass", "Faster than one by", "Worker time outside tasks"]
-    data, first = open_table(stored(folder, LARGE, ".zarr")), None
-    for n_workers in (1, 2):
-        with cluster(folder, n_workers):
-            table = data.table(data.features, data.plan(data.features, data.block_size(data.features, 8)))
-            one_sweep(table)
-            seconds = statistics.median(one_sweep(table) for _ in range(5))
-            with get_task_stream() as stream:
-                watched = one_sweep(table)
-        spans = (span for task in stream.data for span in task["startstops"] if span["action"] == "compute")
-        idle, first = 1 - sum(span["stop"] - span["start"] for span in spans) / n_workers / watched, first or seconds
-        yield [str(n_workers), f"{seconds:.2f} s", f"{first / seconds:.2f}×", f"{idle:.1%}"]
+    """One pass in blocks of the default size, with no cache."""
+    yield ["Store", "One worker", "Its time outside tasks", "Two workers", "Their time outside tasks", "Faster by"]
+    for planted in (LARGE, Planted(40_000_000)):
+        (one, idle), (two, both_idle) = (timed_pass(folder, planted, n_workers) for n_workers in (1, 2))
+        yield [
+            f"{planted.rows:,} × 50",
+            f"{one:.2f} s",
+            f"{idle:.1%}",
+            f"{two:.2f} s",
+            f"{both_idle:.1%}",
+            f"{one / two:.2f}×",
+        ]
+
+
+def timed_pass(folder: Path, planted: Planted, n_workers: int) -> tuple[float, float]:
+    """The median time of a pass, and the share of it that the workers spend in no task."""
+    data = open_table(stored(folder, planted, ".zarr"))
+    with cluster(folder, n_workers):
+        table = data.table(data.features, data.plan(data.features, data.block_size(data.features, 8)))
+        one_sweep(table)
+        with get_task_stream() as stream:
+            times = [one_sweep(table) for _ in range(5)]
+    spans = (span for task in stream.data for span in task["startstops"] if span["action"] == "compute")
+    return statistics.median(times), 1 - sum(span["stop"] - span["start"] for span in spans) / n_workers / sum(times)
 
 
 def many_blocks(folder: Path) -> Table:

@@ -62,7 +62,7 @@ def graph_of_a_pass(n_blocks):
         return dask.local.get_sync(graph, keys)
 
     blocks = Blocks.read(partial(_zeros, 4), np.arange(n_blocks + 1) * 10).map(Rows)
-    with dask.config.set(scheduler=scheduler):
+    with dask.config.set(scheduler=scheduler, num_workers=2):
         sweep_table(Table(blocks, list("abcd"), np.dtype(float)), Taming.none(4), np.zeros((500, 4)), np.ones(4))
     return len(graphs[0]), len(pickle.dumps(graphs[0]))
 
@@ -71,10 +71,19 @@ def _zeros(width, rows):
     return np.zeros((rows.stop - rows.start, width))
 
 
-def test_a_pass_is_one_task_for_each_block_and_carries_the_centres_once():
+def test_a_pass_has_fewer_tasks_than_blocks_and_carries_the_centres_once():
     tasks, nbytes = graph_of_a_pass(1000)
-    assert tasks < 1.16 * 1000
+    assert tasks < 0.3 * 1000
     assert nbytes < 500 * 1000
+
+
+def test_batching_blocks_into_tasks_changes_no_bit():
+    blocks = Blocks.read(lambda rows: np.random.default_rng(rows.start).random(50), np.arange(302))
+    sums = []
+    for threads in (1, 100):
+        with dask.config.set(num_workers=threads):
+            sums.append(blocks.reduce(sum, "").tobytes())
+    assert sums[0] == sums[1]
 
 
 @given(st.lists(st.integers(0, 5000), min_size=1, max_size=30), st.integers(1, 900), st.integers(1, 9))

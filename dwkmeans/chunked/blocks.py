@@ -14,12 +14,15 @@ from dask.task_spec import DataNode, Task, TaskRef
 from dask.typing import Key
 from numpy.typing import DTypeLike
 
-from dwkmeans.chunked.memory import FAN_IN, measure_capacity
+from dwkmeans.chunked.memory import FAN_IN
 from dwkmeans.chunked.progress import Progress
-from dwkmeans.chunked.scheduling import compute, current_client
+from dwkmeans.chunked.scheduling import compute, current_client, thread_count
 
 if TYPE_CHECKING:
     import dask.array as da
+
+#: Blocks in the first merge. Where each thread gets many such batches, one task reads a whole batch in turn.
+BATCH, BATCHES_PER_THREAD = 4, 8
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,11 @@ class Blocks:
     edges: np.ndarray  # (blocks + 1,) the row at which each block starts, then the end
     graph: Mapping[Key, Any] = field(default_factory=dict)  # what the expressions refer to
     row_bytes: int = 0  # for progress
+    self_contained: bool = False  # whether an expression reads its own data, and so may run on any worker
 
     @staticmethod
     def read(reader: Callable[[slice], Any], edges: np.ndarray) -> "Blocks":
-        return Blocks(slices(edges), edges).map(reader)
+        return Blocks(slices(edges), edges, self_contained=True).map(reader)
 
     @staticmethod
     def hold(values: Sequence[Any], edges: np.ndarray) -> "Blocks":
@@ -52,17 +56,17 @@ class Blocks:
             graph.update(getattr(other, "graph", {}))
         columns = (self.nodes, *(getattr(other, "nodes", other) for other in others))
         nodes = [Task(None, _call, TaskRef(key), *arguments) for arguments in zip(*columns, strict=True)]
-        return replace(self, nodes=nodes, graph=graph)
+        self_contained = all(getattr(each, "self_contained", True) for each in (self, *others))
+        return replace(self, nodes=nodes, graph=graph, self_contained=self_contained)
 
     def reduce(self, merge: Callable[[Sequence[Any]], Any], title: str) -> Any:
         """Merge the blocks in a fixed tree, so that no order of finishing changes a bit."""
-        graph, leaves = self._tasks("scan")
-        keys = leaves
+        batched = self.self_contained and len(self.nodes) >= BATCH * BATCHES_PER_THREAD * thread_count()
+        graph, leaves = (replace(self, nodes=_merges(merge, self.nodes, BATCH)) if batched else self)._tasks("scan")
+        keys, fan_in = leaves, FAN_IN if batched else BATCH
         while len(keys) > 1:
-            name, groups = _fresh("merge"), [keys[i : i + FAN_IN] for i in range(0, len(keys), FAN_IN)]
-            keys = [(name, i) for i in range(len(groups))]
-            for key, group in zip(keys, groups, strict=True):
-                graph[key] = Task(key, _merge, merge, *map(TaskRef, group))
+            merges, keys = Blocks(_merges(merge, [*map(TaskRef, keys)], fan_in), self.edges)._tasks("merge")
+            graph, fan_in = graph | merges, FAN_IN
         return compute(graph, keys, self._progress(title), leaves)[0]
 
     def collect(self, title: str) -> list[Any]:
@@ -71,7 +75,7 @@ class Blocks:
 
     def stream(self, title: str) -> Iterator[Any]:
         """Each block in order, with a few ahead in the making."""
-        progress, size = self._progress(title), min(measure_capacity().threads, 32)
+        progress, size = self._progress(title), min(thread_count(), 32)
         batches = (replace(self, nodes=self.nodes[i : i + size]) for i in range(0, len(self.nodes), size))
         ahead: deque[Future[list[Any]]] = deque()
         done = 0
@@ -92,7 +96,7 @@ class Blocks:
         futures = client.get(*self._tasks("block"), sync=False) if client else []
         nodes = futures or [DataNode(None, value) for value in self.collect(title)]
         try:
-            yield replace(self, nodes=nodes, graph={})
+            yield replace(self, nodes=nodes, graph={}, self_contained=False)
         finally:
             for future in futures:
                 future.release()
@@ -127,6 +131,10 @@ def _fresh(purpose: str) -> str:
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
+
+
+def _merges(merge: Callable[[Sequence[Any]], Any], nodes: Sequence[Any], size: int) -> list[Task]:
+    return [Task(None, _merge, merge, *nodes[start : start + size]) for start in range(0, len(nodes), size)]
 
 
 def _merge(merge: Callable[[Sequence[Any]], Any], *parts: Any) -> Any:

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import dask
 import numpy as np
 import psutil
-from dask.system import CPU_COUNT
 from dask.utils import format_bytes
 
-from dwkmeans.chunked.scheduling import current_client, wait_for_workers
+from dwkmeans.chunked.scheduling import current_client, thread_count, wait_for_workers
 from dwkmeans.core.errors import InputError
 
 BLOCK_BYTES, SMALLEST_BLOCK_BYTES = 32 << 20, 2 << 20
@@ -30,7 +28,6 @@ MOST_COLUMNS = 100_000
 
 @dataclass(frozen=True)
 class Capacity:
-    threads: int
     thread_bytes: int  # that one thread may use
     cache_bytes: int  # that all workers together can keep with no risk of spilling
 
@@ -108,9 +105,9 @@ def measure_capacity() -> Capacity:
     if client := current_client():
         wait_for_workers(client)
         return cluster_capacity(list(client.scheduler_info(n_workers=-1)["workers"].values()))
-    threads, limit = dask.config.get("num_workers", None) or CPU_COUNT, _machine_limit()
+    threads, limit = thread_count(), _machine_limit()
     free = min(psutil.virtual_memory().available, limit - psutil.Process().memory_info().rss)
-    return Capacity(threads, _thread_bytes(limit, threads), free // 2 - threads * COPIES * BLOCK_BYTES)
+    return Capacity(_thread_bytes(limit, threads), free // 2 - threads * COPIES * BLOCK_BYTES)
 
 
 def cluster_capacity(workers: list[dict[str, Any]]) -> Capacity:
@@ -120,7 +117,6 @@ def cluster_capacity(workers: list[dict[str, Any]]) -> Capacity:
         for worker, limit in zip(workers, limits, strict=True)
     )
     return Capacity(
-        threads=sum(worker["nthreads"] for worker in workers),
         thread_bytes=min(
             _thread_bytes(limit, worker["nthreads"]) for worker, limit in zip(workers, limits, strict=True)
         ),

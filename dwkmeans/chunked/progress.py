@@ -15,6 +15,10 @@ class Progress(NamedTuple):
     def report(self, done: int) -> None:
         logger.debug("%s: %d of %d blocks", self.title, done, self.blocks, extra={"progress": self._replace(done=done)})
 
+    def report_share(self, share: float) -> None:
+        """Of a pass that is still running: its last results are yet to merge."""
+        self.report(min(int(share * self.blocks), self.blocks - 1))
+
 
 def is_watched() -> bool:
     return logger.isEnabledFor(logging.DEBUG)

@@ -1,6 +1,7 @@
 """Runs a graph on the caller's Dask client, or on threads if there is none."""
 
 import contextlib
+import itertools
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import dask
 import dask.threaded
 from dask.callbacks import Callback
+from dask.system import CPU_COUNT
 from dask.typing import Key
 from dask.utils import parse_timedelta
 
@@ -34,6 +36,11 @@ def _scheduler() -> Callable[..., Any]:
 def current_client() -> "Client | None":
     owner = getattr(_scheduler(), "__self__", None)
     return owner if hasattr(owner, "scheduler_info") else None
+
+
+def thread_count() -> int:
+    client = current_client()
+    return max(sum(client.nthreads().values()), 1) if client else dask.config.get("num_workers", None) or CPU_COUNT
 
 
 def compute(
@@ -77,11 +84,12 @@ def _has_workers(client: "Client") -> bool:
         raise ClusterError(f"The scheduler went away ({error}).") from error
 
 
-def _counting(progress: Progress, pending: set[Key]) -> Callback:
+def _counting(progress: Progress, tasks: set[Key]) -> Callback:
+    ended = itertools.count(1)
+
     def count(key: Key, *_: Any) -> None:
-        if key in pending and len(pending) > 1:
-            pending.remove(key)
-            progress.report(progress.blocks - len(pending))
+        if key in tasks:
+            progress.report_share(next(ended) / len(tasks))
 
     return Callback(posttask=count)
 
@@ -103,9 +111,7 @@ def _compute_on(
             wait_for_workers(client)
             if progress and watched:
                 pending = [future for future in pending if not future.done()]  # frees their results
-                progress.report(
-                    min(progress.blocks * (len(watched) - len(pending)) // len(watched), progress.blocks - 1)
-                )
+                progress.report_share(1 - len(pending) / len(watched))
         return list(client.gather(wanted))
     except distributed.KilledWorker as error:
         raise ClusterError(
