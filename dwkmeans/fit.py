@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from dwkmeans.chunked.memory import measure_capacity
+from dwkmeans.chunked.scheduling import current_client
 from dwkmeans.chunked.table import Table, survey_table, sweep_table
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.loop import Loop, Solver
@@ -62,7 +63,9 @@ def fitting(
 
     with contextlib.ExitStack() as stack:
         if cache == "auto":
-            cache = data.source.worth_caching and table.nbytes < measure_capacity().cache_bytes
+            # Data in the client's memory would travel to a cluster again for each pass.
+            helps = data.source.worth_caching or (not data.source.lazy and current_client() is not None)
+            cache = helps and table.nbytes < measure_capacity().cache_bytes
         if cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
         yield Fitted(_fit(data, table, settings, job, checkpoint), table, uncached)

@@ -64,7 +64,9 @@ def match_selected(model: Model, data: Input) -> Matched:
 
 def _match(model: Model, data: Input, needed: np.ndarray, wanted: np.ndarray) -> Matched:
     source, width = data.source, len(model.names) + len(model.left_out.keys() - set(model.names))
-    found = np.array([data.has(name) for name in model.names])
+    # Another letter case will do, unless it spells another of the model's columns.
+    others = {*model.names, *model.left_out} & set(source.names)
+    found = np.array([name in others or (data.has(name) and data.find(name) not in others) for name in model.names])
     by_name = (model.named and source.named) or (found[needed].all() and (model.named or len(source.names) == width))
     if by_name:
         if absent := [model.names[column] for column in np.flatnonzero(needed & ~found)]:

@@ -84,7 +84,7 @@ def killed_jobs(folder: Path) -> Table:
             assert process.wait(seconds) == 0
         process.kill()
         process.wait()
-        return process.stderr.read().count("Step "), time.perf_counter() - start
+        return process.stderr.read().count("Pass "), time.perf_counter() - start
 
     with cluster(folder, 2) as (_, client, _):
         command = [*DWKMEANS, "fit", stored(folder, OVERLAPPING, ".zarr"), "-k", "8", "--seed", "0", "-o", str(run)]

@@ -175,6 +175,13 @@ def test_own_workers_listen_on_loopback_and_compile_at_once_with_no_home(data, t
     hosts = {each.laddr.ip for process in (job, *job.children()) for each in process.net_connections()}
     lines = job.stderr.read().splitlines()
     assert job.wait() == 0 and hosts == {"127.0.0.1"}
-    assert all(line.startswith(("Step", "Trying")) for line in lines), lines
+    assert all(line.startswith(("Pass", "Trying")) for line in lines), lines
     model = WKMeans.load(tmp_path / "run")
     assert model.inertia_ == clone(model).fit(data).inertia_
+
+
+def test_collections_that_are_held_on_the_cluster(client):
+    array = da.from_array(VALUES[:5000], (700, 4)).persist()
+    expected = WKMeans(4, random_state=0).fit_predict(VALUES[:5000])
+    for table in (array, array.rechunk({1: -1}).to_dask_dataframe().persist()):
+        np.testing.assert_array_equal(WKMeans(4, random_state=0).fit_predict(table).compute(), expected)

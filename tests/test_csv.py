@@ -145,3 +145,11 @@ def test_kept_ids_keep_their_spelling_and_names_stay_text(cli):
     labels = pd.read_parquet("run/labels.parquet")
     assert labels.zip.tolist() == table.zip.tolist() and labels.id.tolist() == table.id.tolist()
     assert odd in WKMeans.load("run").feature_names_in_
+
+
+def test_names_that_differ_only_in_case_stay_apart(tmp_path):
+    table = NUMBERS.rename(columns={"b": "x", "c": "X"})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    pd.testing.assert_frame_equal(read(tmp_path / "t.csv"), table)
+    with pytest.raises(InputError, match="lacks: 'x'"):
+        WKMeans(3).fit(table).predict(table.drop(columns="x"))

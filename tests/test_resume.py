@@ -31,7 +31,9 @@ def contents(folder):
         for file in Path(folder).rglob("*")
         if file.is_file() and ".unfinished" not in file.relative_to(folder).parts
     )
-    return {str(file.relative_to(folder)): file.read_bytes() for file in files if file.name != "run.toml"}
+    return {
+        str(file.relative_to(folder)): file.read_bytes() for file in files if file.name not in ("run.toml", ".moving")
+    }
 
 
 @pytest.fixture

@@ -185,3 +185,9 @@ def test_a_truncated_file_is_named(tmp_path, name):
     path.write_bytes(path.read_bytes()[:-500])
     with pytest.raises(InputError, match=f"Cannot read .*{name}"):
         WKMeans(3).fit(path)
+
+
+def test_a_number_can_mark_missing_cells():
+    values = frame()[0].to_numpy().copy()
+    values[4] = 0.25
+    assert WKMeans(3).fit(open_table(values, na_values=[0.25])).labels_[4] == -1

@@ -68,11 +68,11 @@ def fit(options: Options) -> Summary:
             write_labels(match_for_labels(model, data), table, keep, output.staged / labels)
         model = replace(model, n_passes=model.n_passes + 1)
 
-        inputs = [str(_place(options, path)) for path in options["input"]]
+        inputs = [_absolute(path) for path in options["input"]]
         repeat = (
             options
             | asdict(settings)
-            | {"input": inputs, "output": str(folder), "random_state": model.settings.random_state}
+            | {"input": inputs, "output": _absolute(options["output"]), "random_state": model.settings.random_state}
         )
         write_model(model, output.staged / FILE_NAME)
         (output.staged / "features.csv").write(to_csv(feature_table(model)))
@@ -80,8 +80,7 @@ def fit(options: Options) -> Summary:
         (output.staged / "report.html").write(render_page(model).encode())
         (output.staged / "run.toml").write(run_toml(repeat))
         (output.staged / SUCCESS).write(b"")
-        output.publish()
-        checkpoint.clear()
+        output.publish(then=checkpoint.clear)
     for caution in model.cautions:
         logger.warning(caution)
     return summaries.of_fit(model, table.n_rows, folder, labels)
@@ -180,6 +179,10 @@ def _label_file(data: Input, keep: Sequence[str]) -> str:
 
 def _place(options: Options, path: str) -> Location:
     return Location.of(path, options.get("storage_options"))
+
+
+def _absolute(path: str) -> str:
+    return path if "://" in path else Location.of(path).path
 
 
 def _among(options: Options, names: Sequence[str]) -> Options:

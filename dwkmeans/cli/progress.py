@@ -32,7 +32,7 @@ class _Display(logging.Handler):
         if not self._is_running:
             self._number, self._started, self._shown, self._is_running = self._number + 1, now, now, True
         elapsed, share = max(now - self._started, 1e-6), progress.done / progress.blocks
-        title = f"Step {self._number}, {progress.title.lower()}"
+        title = f"Pass {self._number} ({progress.title.lower()})"
         parts = [f"{progress.done:,}/{progress.blocks:,} blocks"]
         if share and progress.nbytes:
             parts.append(f"{format_bytes(int(progress.nbytes * share / elapsed))}/s")

@@ -1,6 +1,6 @@
 """The loops over cells. They are serial and release the GIL; Dask supplies the threads.
 
-Nothing here checks a shape: `sweep.py` and `survey.py` prepare the arguments.
+Nothing here checks a shape: their callers prepare the arguments.
 """
 
 from collections.abc import Callable
@@ -106,11 +106,11 @@ def _tally(
 ) -> None:
     """Add up a tile's residuals, in float64. Lanes past the last column gather values that nobody reads."""
     _, sums, absent, spreads = totals
-    padded = centers.shape[1]
+    k, padded = centers.shape[1], spreads.shape[1]
     for column in range(0, width, LANES):
         squares, absolutes = load(spreads, column), load(spreads, padded + column)
         for row in range(len(labels)):
-            at = max(labels[row], 0) * padded + column
+            at = column * k + max(labels[row], 0) * LANES
             gap = widen(load(cells, start + row * width + column)) - load(centers, at)
             if holes:
                 store(absent, at, load(absent, at) + if_present(gap, 0, weights[row]))
@@ -183,3 +183,12 @@ def find_extremes(cells: Array, low: Array, high: Array, low_at: Array, high_at:
             low[i], low_at[i] = (value, np.int32(line)) if lower else (low[i], low_at[i])
             high[i], high_at[i] = (value, np.int32(line)) if higher else (high[i], high_at[i])
             holes[i] += value != value
+
+
+@_kernel
+def blank_outside(rows: Array, low: Array, high: Array, result: Array) -> None:
+    """Copy `rows`, with NaN for each cell outside its column's limits."""
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            value = rows[row, column]
+            result[row, column] = value if (value >= low[column]) & (value <= high[column]) else np.nan

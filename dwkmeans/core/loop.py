@@ -1,5 +1,6 @@
 """The outer loop: cluster under the weights, measure, reweigh."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -60,8 +61,7 @@ class Loop:
             yield state
 
     def run(self, centers: np.ndarray, weights: Weights) -> State:
-        *_, last = self.rounds(self.start(centers, weights))
-        return last
+        return deque(self.rounds(self.start(centers, weights)), maxlen=1)[0]
 
     def converged(self, state: State) -> bool:
         # The first state never counts: its centres have not seen these rows.

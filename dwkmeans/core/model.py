@@ -27,12 +27,12 @@ class Labeller:
         return Labeller(names, self.taming.take(columns), self.centers[:, columns], self.factors[columns])
 
     def labels(self, values: np.ndarray) -> np.ndarray:
-        return self._checked(Rows(values), self._scanner(Rows(values)).assign(self.centers)).labels
+        return self._checked(values, self._scanner(Rows(values)).assign(self.centers)).labels
 
     def measure(self, rows: Rows) -> tuple[Assignment, ClusterStats]:
         scanner = self._scanner(rows)
         stats = scanner.sweep(self.centers)
-        return self._checked(rows, scanner.assignment), stats
+        return self._checked(rows.values, scanner.assignment), stats
 
     def sweep(self, rows: Rows) -> ClusterStats:
         return self.measure(rows)[1]
@@ -40,12 +40,10 @@ class Labeller:
     def _scanner(self, rows: Rows) -> Scanner:
         return Scanner(Rows(self.taming.apply(rows.values), rows.weights), self.factors, len(self.centers))
 
-    def _checked(self, rows: Rows, found: Assignment) -> Assignment:
+    def _checked(self, values: np.ndarray, found: Assignment) -> Assignment:
         lost = np.isinf(found.squared_distances)
-        if rows.weights is not None:
-            lost &= rows.weights > 0
         if lost.any():
-            row = rows.values[lost.argmax()]
+            row = values[lost.argmax()]
             column = np.nanargmax(np.abs(row) * np.sqrt(self.factors))
             raise unusable_value(self.names[column], row[column])
         return found

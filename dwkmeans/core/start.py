@@ -46,7 +46,7 @@ def find_start(prepared: Prepared, settings: Settings, seed: int) -> Start:
     if given is None:
         best, k_scores = _choose(search, dips, remote, settings, seed)
     else:
-        given = prepared.taming.compress(given)
+        given = prepared.taming.without_fences().apply(given)
         stats = sweep(cut, scaling.standardize(given), search.scaling.shares)
         best, k_scores = search.polish("given centres", stats, np.ones(len(dips)), []), []
 

@@ -107,8 +107,9 @@ class Scanner:
         self._rows = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
         self._roots = np.sqrt(factors).astype(dtype)
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
-        self._centers = _aligned((k, padded), np.float64)
-        self._totals = _aligned((2 * k + 2, padded), np.float64)
+        # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
+        self._tables = _aligned((3, padded // LANES, k, LANES), np.float64)
+        self._spreads = _aligned((2, padded), np.float64)
         self._scratch = (
             _aligned((padded, TILE), dtype),
             np.zeros((TILE + LANES, p), dtype),
@@ -125,13 +126,13 @@ class Scanner:
 
     def sweep(self, centers: np.ndarray) -> ClusterStats:
         k, p = centers.shape
-        sizes = np.zeros(k)
-        self._centers[:, :p] = centers
-        self._totals.fill(0)
+        sizes, padded = np.zeros(k), np.zeros((k, self._spreads.shape[1]))
+        padded[:, :p] = centers
+        self._tables[0] = padded.reshape(k, -1, LANES).swapaxes(0, 1)
+        self._tables[1:] = self._spreads[:] = 0
         self._scan(centers, sizes)
-        totals = self._totals[:, :p]
-        present = sizes[:, None] - totals[k : 2 * k]
-        return ClusterStats(centers, sizes, present, totals[:k].copy(), totals[-2].copy(), totals[-1].copy())
+        sums, absent = self._tables[1:].swapaxes(1, 2).reshape(2, k, -1)[..., :p]
+        return ClusterStats(centers, sizes, sizes[:, None] - absent, sums.copy(), *self._spreads[:, :p].copy())
 
     def _scan(self, centers: np.ndarray, sizes: np.ndarray) -> None:
         k, p = centers.shape
@@ -139,8 +140,8 @@ class Scanner:
         origin = np.sort(centers, axis=0)[k // 2].astype(self._roots.dtype)
         self._targets[:k] = (centers - origin) * self._roots
         grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).copy()
-        geometry = origin, self._roots, grouped, self._centers
-        totals = sizes, self._totals[:k], self._totals[k : 2 * k], self._totals[2 * k :]
+        geometry = origin, self._roots, grouped, self._tables[0]
+        totals = sizes, self._tables[1], self._tables[2], self._spreads
         assign_and_tally(*self._rows, geometry, self._scratch, *self.assignment, totals)
 
 
@@ -151,7 +152,7 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _aligned(shape: tuple[int, int], dtype: DTypeLike) -> np.ndarray:
+def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(size + 64, np.uint8)

@@ -1,8 +1,13 @@
 """What is done to raw columns before distances: outliers become missing, and heavy tails are logged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from dwkmeans.core.kernels import blank_outside
+from dwkmeans.core.sweep import frozen
+
+SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked out
 
 
 @dataclass(frozen=True)
@@ -23,19 +28,23 @@ class Taming:
         return Taming(self.low[columns], self.high[columns], self.knee[columns])
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return self.compress(self.fence(values))
-
-    def fence(self, values: np.ndarray) -> np.ndarray:
-        if not self.fenced.any():
+        if not (self.fenced.any() or self.knee.any()):
             return values
-        outside = (values < self.low.astype(values.dtype)) | (values > self.high.astype(values.dtype))
-        return np.where(outside, np.nan, values)
+        tamed = np.empty(values.shape, values.dtype)
+        with np.errstate(over="ignore"):  # a fence past float32's range is no fence
+            blank_outside(frozen(values), self.low.astype(values.dtype), self.high.astype(values.dtype), tamed)
+        return self._compress(tamed)
 
-    def compress(self, values: np.ndarray) -> np.ndarray:
+    def without_fences(self) -> "Taming":
+        return replace(Taming.none(len(self.knee)), knee=self.knee)
+
+    def _compress(self, values: np.ndarray) -> np.ndarray:
         logged = np.flatnonzero(self.knee)
-        if len(logged):
-            values = values.copy()
-            values[:, logged] = np.arcsinh(values[:, logged] / self.knee[logged].astype(values.dtype))
+        knees = self.knee[logged].astype(values.dtype)
+        step = max(SLAB_CELLS // values.shape[1], 1)
+        for start in range(0, len(values) if len(logged) else 0, step):
+            slab = values[start : start + step]
+            slab[:, logged] = np.arcsinh(slab.take(logged, axis=1) / knees)
         return values
 
     def expand(self, values: np.ndarray) -> np.ndarray:

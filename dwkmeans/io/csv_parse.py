@@ -22,7 +22,7 @@ LONGEST_LINE = 4 << 20
 def parse_csv(
     connection: Any, file: Location, dialect: Dialect, style: NumberFormat, kinds: list[str], spool: Path
 ) -> None:
-    """`kinds` has the SQL type to try for each column."""
+    """`kinds` has the SQL type to try for each column. Columns are stored as c0, c1, …, since SQL ignores case."""
 
     def parse(text: str | Path) -> None:
         try:
@@ -50,10 +50,9 @@ def parse_csv(
 
 
 def _copy(connection: Any, text: str, dialect: Dialect, style: NumberFormat, kinds: list[str], spool: Path) -> None:
-    columns = ", ".join(f"c{at} as {quoted(name)}" for at, name in enumerate(dialect.names))
     group_rows = max(min(GROUP_CELLS // len(kinds), MOST_GROUP_ROWS), 2048)
     query = f"""
-        copy (select {columns} from read_csv(
+        copy (from read_csv(
             $text, auto_detect = false, hive_partitioning = false, header = false, columns = $columns, skip = $skip,
             delim = $delimiter, quote = '"', escape = $escape, decimal_separator = $decimal, nullstr = $missing,
             max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}
@@ -89,7 +88,3 @@ def _explained(file: Location, dialect: Dialect, error: Exception) -> Exception:
         return OSError(text)
     reason = re.split(r"\n\s*Possible", text)[0].strip().splitlines()[-1]
     return InputError(f"Cannot parse {line}{file}: {reason}")
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

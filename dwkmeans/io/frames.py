@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -33,7 +34,8 @@ class Frame(Source):
         return size.split(len(self._frame)) if len(self._frame) else np.zeros(1, int)
 
     def values(self, names: Sequence[str], dtype: np.dtype, edges: np.ndarray) -> Blocks:
-        return self._parts(self.take(names), edges).map(partial(_values, list(names), dtype, self._style))
+        positions = [self._positions[name] for name in names]
+        return self._parts(edges).map(partial(_take, positions)).map(partial(_values, list(names), dtype, self._style))
 
     def take(self, names: Sequence[str], blocks: Any = None) -> Any:
         return self._frame.iloc[:, [self._positions[name] for name in names]]
@@ -41,8 +43,8 @@ class Frame(Source):
     def fingerprint(self) -> str:
         return dask.base.tokenize(self._frame)
 
-    def _parts(self, frame: Any, edges: np.ndarray) -> Blocks:
-        return Blocks.hold([frame.iloc[rows] for rows in slices(edges)], edges)
+    def _parts(self, edges: np.ndarray) -> Blocks:
+        return Blocks.hold([self._frame.iloc[rows] for rows in slices(edges)], edges)
 
     def _column(self, name: str, dtype: Any) -> Column:
         if isinstance(dtype, pd.CategoricalDtype):
@@ -73,26 +75,22 @@ class DaskFrame(Frame):
         convert = partial(_values, list(names), dtype, self._style)
         return self.take(names).map_partitions(partial(_label_series, label, convert), meta=("cluster", "int32"))
 
-    def _parts(self, frame: Any, edges: np.ndarray) -> Blocks:
-        # Dask may join partitions anew for each choice of columns, and their lengths would no longer hold.
-        return self._partitions.map(partial(_take, list(frame.columns)))
+    def _parts(self, edges: np.ndarray) -> Blocks:
+        return replace(self._partitions, edges=edges)
 
     def _cells(self, position: int) -> pa.Array:
         return pa.concat_arrays([cells[position] for _, cells in self._census])
 
     @cached_property
-    def _all_partitions(self) -> Blocks:
-        return Blocks.of_collection(self._frame, np.zeros(1, int))
-
-    @cached_property
     def _partitions(self) -> Blocks:
-        return Blocks(self._all_partitions.nodes, self.plan([], None), self._all_partitions.graph)  # type: ignore[arg-type]
+        """Fixed once: Dask may join partitions anew for each choice of columns, and the lengths would not hold."""
+        return Blocks.of_collection(self._frame, np.zeros(1, int))
 
     @cached_property
     def _census(self) -> list[tuple[int, dict[int, pa.Array]]]:
         """One pass for each partition's length and a few cells of each column that may be text."""
-        count = max(JUDGED_CELLS // len(self._all_partitions.nodes), 5)
-        return self._all_partitions.map(partial(_count, count)).collect("Counting rows")
+        count = max(JUDGED_CELLS // len(self._partitions.nodes), 5)
+        return self._partitions.map(partial(_count, count)).collect("Counting rows")
 
 
 def _is_number(dtype: Any) -> bool:
@@ -118,8 +116,8 @@ def _no_cells() -> pa.Array:
     return pa.array([], pa.large_string())
 
 
-def _take(labels: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[labels]
+def _take(positions: list[int], frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.iloc[:, positions]
 
 
 def _values(names: list[str], dtype: np.dtype, style: NumberFormat, frame: pd.DataFrame) -> np.ndarray:

@@ -13,7 +13,6 @@ from dwkmeans.chunked.table import Table, checked_weights
 from dwkmeans.chunked.workers import check_workers
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.sweep import Rows
-from dwkmeans.io.locations import Options
 from dwkmeans.io.opening import open_source
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.patterns import matching, suggestion
@@ -29,7 +28,7 @@ class Input:
     source: Source
     unwanted: dict[str, str]  # name → why
     asked_for: frozenset[str] = frozenset()  # by their exact names
-    storage_options: Options = field(default=None, repr=False)
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     @cached_property
     def candidates(self) -> list[Column]:
@@ -86,6 +85,8 @@ class Input:
     def values(self, names: Sequence[str], edges: np.ndarray, dtype: np.dtype | None = None) -> Blocks:
         dtype = dtype or self.dtype(names)
         blocks = self.source.values(names, dtype, edges).map(_of_length, np.diff(edges).tolist())
+        if codes := self.options.missing_codes:
+            blocks = blocks.map(partial(_blank, codes))
         return replace(blocks, row_bytes=len(names) * dtype.itemsize)
 
     def records(self, names: Sequence[str], keep: Sequence[str], edges: np.ndarray) -> Blocks:
@@ -148,12 +149,13 @@ def open_table(
         [each] if isinstance(each, str) else list(() if each is None else each)
         for each in (columns, exclude, keep, options.pop("na_values", None))
     )
-    source = open_source(data, ReadOptions(na_values=[*map(str, na_values)], **options), keep)
+    reading = ReadOptions(na_values=[*map(str, na_values)], **options)
+    source = open_source(data, reading, keep)
     chosen = set(matching(columns, source.names, "columns") if columns else source.names)
     unwanted = {name: "not chosen" for name in source.names if name not in chosen}
     unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), "excluded")
     asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
-    return Input(source, unwanted, asked_for, options.get("storage_options"))
+    return Input(source, unwanted, asked_for, reading)
 
 
 def as_input(data: Any) -> Input:
@@ -168,6 +170,10 @@ def _with_numbers(names: list[str], records: Any, values: np.ndarray) -> Any:
     for name, column in zip(names, values.T, strict=True):
         records = records.set_column(records.column_names.index(name), name, [column])
     return records
+
+
+def _blank(codes: list[float], values: np.ndarray) -> np.ndarray:
+    return np.where(np.isin(values, np.array(codes, values.dtype)), np.nan, values)
 
 
 def _of_length(values: np.ndarray, length: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Arrow columns as numbers, including numbers that are stored as text."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,10 @@ class NumberFormat:
 
     def parse(self, text: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The numbers, a mask of the cells that hold one, and a mask of those that hold something else."""
+        if self == NumberFormat():
+            with contextlib.suppress(pa.ArrowInvalid):  # plain numbers need none of the patterns below
+                numbers = np.asarray(text.cast(pa.float64()))
+                return numbers, ~np.isnan(numbers), np.zeros(len(text), bool)
         text = pc.utf8_lower(pc.utf8_trim_whitespace(text.cast(pa.large_string())))
         empty = pc.or_(pc.is_null(text), pc.is_in(text, pa.array([each.strip().lower() for each in self.missing])))
         point, groups = (r"\.", "[,' \u00a0\u202f]") if self.decimal == "." else (",", "[.' \u00a0\u202f]")

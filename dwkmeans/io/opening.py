@@ -80,9 +80,9 @@ def _open_paths(
         from dwkmeans.io.parquet import open_parquet
 
         return open_parquet(files, style)
-    from dwkmeans.io.csv_input import open_csv
+    from dwkmeans.io.csv_input import CsvFiles
 
-    return open_csv(files, options, lambda names: matching(verbatim, names))
+    return CsvFiles(files, options, lambda names: matching(verbatim, names))
 
 
 def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location]]:

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -17,3 +18,8 @@ class ReadOptions:
     skip_rows: int | None = None
     na_values: Sequence[str] = ()
     storage_options: Options = field(default=None, repr=False)
+
+    @property
+    def missing_codes(self) -> list[float]:
+        """Those of `na_values` that are numbers, and so may stand in a numeric column."""
+        return [float(text) for text in self.na_values if re.fullmatch(r"[+-]?(\d+\.?\d*([eE][+-]?\d+)?|inf)", text)]

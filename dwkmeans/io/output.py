@@ -14,6 +14,7 @@ from dwkmeans.io.locations import ZARR_MARKERS, Location
 
 SUCCESS, WORK = "_SUCCESS", ".unfinished"
 STAGED, EARLIER = "staged-", "earlier-"
+MOVING = ".moving"  # so that the folder exists on an object store too
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Output:
     scratch: Location  # for anything else
     check_lease: Callable[[], None]
 
-    def publish(self) -> None:
+    def publish(self, then: Callable[[], None] = lambda: None) -> None:
         """Put what is staged in the place of any earlier result, which is deleted only at the very end."""
         new, earlier = self.staged.children(), self.work / f"{EARLIER}{uuid.uuid4().hex[:8]}"
         self.check_lease()
@@ -34,12 +35,13 @@ class Output:
             moves = [(self.folder / name, earlier / name) for name in sorted(self.owned, key=SUCCESS.__ne__)]
             moves = [move for move in moves if move[0].exists()]
             moves += [(self.staged / name, self.folder / name) for name in sorted(new, key=SUCCESS.__eq__)]
-            earlier.make_folder()
+            (earlier / MOVING).write(b"")
             with contextlib.ExitStack() as undo:
                 for source, target in moves:
                     _move(source, target)
                     undo.callback(_move, target, source)
                 undo.pop_all()
+            then()
             _remove(self.work, EARLIER)
 
 
