@@ -123,7 +123,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         with contextlib.ExitStack() as stack:
             checkpoint = None
             if self.checkpoint is not None:
-                folder = Location.of(self.checkpoint, data.options.storage_options)
+                folder = Location.of(self.checkpoint, data.storage_options)
                 checkpoint = Checkpoint(folder, stack.enter_context(lease(folder)))
             with fitting(
                 data, settings, sample_weight=sample_weight, cache=self.cache, checkpoint=checkpoint

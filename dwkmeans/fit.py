@@ -56,6 +56,7 @@ def fitting(
     if checkpoint:
         weights = sample_weight if sample_weight is None else dask.base.tokenize(sample_weight)
         identity = {"input": data.source.fingerprint(), "columns": names, "row weights": weights, **asdict(settings)}
+        identity["na_values"] = data.missing_codes
         job = checkpoint.resume(job._replace(identity=identity))
     settings = replace(settings, random_state=job.seed)
     table = uncached = data.table(names, data.plan(names, job.size), sample_weight)
@@ -100,8 +101,8 @@ def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Ch
     with _one_blas_thread():
         return build_model(
             table.names, survey, prepared, start, state, settings,
-            named=data.source.named, left_out=data.left_out, converged=loop.converged(state),
-            n_passes=1 + len(state.history) * PASSES[settings.solver], versions=_versions(),
+            named=data.source.named, missing_codes=data.missing_codes, left_out=data.left_out, versions=_versions(),
+            converged=loop.converged(state), n_passes=1 + len(state.history) * PASSES[settings.solver],
         )  # fmt: skip
 
 

@@ -1,7 +1,7 @@
 """Applies a model to a table: matches the columns, then labels, scores or selects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -44,7 +44,7 @@ class Matched:
         def values() -> Blocks:
             return table.blocks.map(_values) if table else self.data.values(self.names, self.edges)
 
-        return self.data.source.label(self.names, self.data.dtype(self.names), self.labeller.labels, values)
+        return self.data.label(self.names, self.labeller.labels, values)
 
     def stats(self, sample_weight: Any = None) -> ClusterStats:
         return self.table(sample_weight).blocks.map(self.labeller.sweep).reduce(ClusterStats.merge, "Scoring")
@@ -83,7 +83,7 @@ def _match(model: Model, data: Input, needed: np.ndarray, wanted: np.ndarray) ->
         columns = np.flatnonzero(wanted)
         names = [features[column] for column in columns]
     data.check_numeric(names)
-    return Matched(model, data, columns, names)
+    return Matched(model, replace(data, missing_codes=[*{*data.missing_codes, *model.missing_codes}]), columns, names)
 
 
 def _lacking(absent: list[str], spare: set[str]) -> InputError:

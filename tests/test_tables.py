@@ -187,7 +187,13 @@ def test_a_truncated_file_is_named(tmp_path, name):
         WKMeans(3).fit(path)
 
 
-def test_a_number_can_mark_missing_cells():
-    values = frame()[0].to_numpy().copy()
-    values[4] = 0.25
-    assert WKMeans(3).fit(open_table(values, na_values=[0.25])).labels_[4] == -1
+@pytest.mark.parametrize(
+    "kind", [np.array, lambda table: da.from_array(table.to_numpy()), dd.from_pandas], ids=["numpy", "dask", "frame"]
+)
+def test_a_number_can_mark_missing_cells_and_the_model_remembers_it(kind, tmp_path):
+    table = frame()[0]
+    table.iloc[4] = 0.25
+    model = WKMeans(3).fit(open_table(kind(table), na_values=[0.25]))
+    model.save(tmp_path / "model.json")
+    for labels in (model.labels_, WKMeans.load(tmp_path / "model.json").predict(kind(table))):
+        assert np.flatnonzero(np.asarray(labels) == -1).tolist() == [4]

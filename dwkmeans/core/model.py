@@ -74,6 +74,7 @@ class Columns:
 class Model:
     labeller: Labeller
     named: bool  # whether the table gave the names, so that new data is matched by them
+    missing_codes: list[float]  # numbers that the user gave as marks of a missing cell; they hold for new data too
     columns: Columns
     left_out: dict[str, str]  # name → why
     duplicates: list[list[int]]

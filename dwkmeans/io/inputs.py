@@ -1,6 +1,6 @@
 """An opened input with its choice of columns, and the numeric table that it makes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,10 +13,11 @@ from dwkmeans.chunked.table import Table, checked_weights
 from dwkmeans.chunked.workers import check_workers
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.sweep import Rows
+from dwkmeans.io.locations import Options
 from dwkmeans.io.opening import open_source
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.patterns import matching, suggestion
-from dwkmeans.io.source import Column, Source, name_finder
+from dwkmeans.io.source import Column, Label, Source, name_finder
 
 Patterns = str | Sequence[str] | None
 
@@ -28,7 +29,8 @@ class Input:
     source: Source
     unwanted: dict[str, str]  # name → why
     asked_for: frozenset[str] = frozenset()  # by their exact names
-    options: ReadOptions = field(default_factory=ReadOptions)
+    missing_codes: list[float] = field(default_factory=list)
+    storage_options: Options = field(default=None, repr=False)
 
     @cached_property
     def candidates(self) -> list[Column]:
@@ -85,9 +87,15 @@ class Input:
     def values(self, names: Sequence[str], edges: np.ndarray, dtype: np.dtype | None = None) -> Blocks:
         dtype = dtype or self.dtype(names)
         blocks = self.source.values(names, dtype, edges).map(_of_length, np.diff(edges).tolist())
-        if codes := self.options.missing_codes:
-            blocks = blocks.map(partial(_blank, codes))
+        if self.missing_codes:
+            blocks = blocks.map(partial(_blank, self.missing_codes))
         return replace(blocks, row_bytes=len(names) * dtype.itemsize)
+
+    def label(self, names: Sequence[str], label: Label, values: Callable[[], Blocks]) -> Any:
+        """`label` applied to all rows, in the form that suits the input."""
+        if self.missing_codes:  # a Dask collection is labelled in its own chunks, and not through `values`
+            label = partial(_label_blanked, label, self.missing_codes)
+        return self.source.label(names, self.dtype(names), label, values)
 
     def records(self, names: Sequence[str], keep: Sequence[str], edges: np.ndarray) -> Blocks:
         """Arrow tables of the kept columns as they are, then of `names` with any text read as numbers."""
@@ -155,7 +163,7 @@ def open_table(
     unwanted = {name: "not chosen" for name in source.names if name not in chosen}
     unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), "excluded")
     asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
-    return Input(source, unwanted, asked_for, reading)
+    return Input(source, unwanted, asked_for, reading.missing_codes, reading.storage_options)
 
 
 def as_input(data: Any) -> Input:
@@ -174,6 +182,10 @@ def _with_numbers(names: list[str], records: Any, values: np.ndarray) -> Any:
 
 def _blank(codes: list[float], values: np.ndarray) -> np.ndarray:
     return np.where(np.isin(values, np.array(codes, values.dtype)), np.nan, values)
+
+
+def _label_blanked(label: Label, codes: list[float], values: np.ndarray) -> np.ndarray:
+    return label(_blank(codes, values))
 
 
 def _of_length(values: np.ndarray, length: int) -> np.ndarray:
