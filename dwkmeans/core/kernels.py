@@ -46,22 +46,24 @@ def _kernel(function: Callable[..., Any]) -> Any:
 
 
 @_step
-def _stage(cells: Array, start: int, origin: Array, roots: Array, tile: Array, usable: Array) -> bool:
-    """Turn a tile of rows into centred, weighted columns. True if a cell is missing."""
-    width, side = len(origin), SQUARE_BYTES // cells.itemsize
+def _stage(cells: Array, start: int, width: int, origin: Array, roots: Array, tile: Array) -> bool:
+    """Turn a tile of rows into centred, weighted columns. True if a cell may be missing."""
+    side, holes = SQUARE_BYTES // cells.itemsize, False
     for row in range(0, TILE, side):
         for column in range(0, width, side):
-            transpose(cells, start + row * width + column, width, tile, column * TILE + row, TILE)
-    probe = full_strip(tile, 0)
+            source, target = (cells, start + row * width + column, width), (tile, column * TILE + row, TILE)
+            holes |= any_missing(transpose(source, target, (origin, column), (roots, column)))
+    return holes
+
+
+@_step
+def _find_usable(tile: Array, width: int, roots: Array, usable: Array) -> None:
+    """Above 0 for each row that has a cell with some weight."""
     for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
         seen = full_strip(tile, 0)
         for column in range(width):
-            strip = (load_strip(tile, column * TILE + row) - origin[column]) * roots[column]
-            store(tile, column * TILE + row, strip)
-            probe = probe + strip
-            seen = if_present(strip, seen + roots[column], seen)
+            seen = if_present(load_strip(tile, column * TILE + row), seen + roots[column], seen)
         store(usable, row, seen)
-    return any_missing(probe)
 
 
 @_step
@@ -88,10 +90,10 @@ def _nearest(tile: Array, targets: Array, holes: bool, found: Array, cells: Arra
                 b = _add_square(b, strip, targets[group, column, 1], holes)
                 c = _add_square(c, strip, targets[group, column, 2], holes)
                 d = _add_square(d, strip, targets[group, column, 3], holes)
-                if line < end:  # fetch the next tile while the arithmetic runs
-                    prefetch(cells, line)
-                    prefetch(cells, line + 64 // cells.itemsize)
-                    line += 128 // cells.itemsize
+                # Fetch the next tile while the arithmetic runs. A branch here would spill the sums.
+                prefetch(cells, line)
+                prefetch(cells, line + 64 // cells.itemsize)
+                line = min(line + 128 // cells.itemsize, end)
             label, best = if_less(a, best, GROUP * group, label), if_less(a, best, a, best)
             label, best = if_less(b, best, GROUP * group + 1, label), if_less(b, best, b, best)
             label, best = if_less(c, best, GROUP * group + 2, label), if_less(c, best, c, best)
@@ -105,13 +107,15 @@ def _tally(
     cells: Array, start: int, width: int, labels: Array, weights: Array, centers: Array, holes: bool, totals: Any
 ) -> None:
     """Add up a tile's residuals, in float64. Lanes past the last column gather values that nobody reads."""
-    _, sums, absent, spreads = totals
+    counts, sums, absent, spreads = totals
     k, padded = centers.shape[1], spreads.shape[1]
     for column in range(0, width, LANES):
         squares, absolutes = load(spreads, column), load(spreads, padded + column)
         for row in range(len(labels)):
             at = column * k + max(labels[row], 0) * LANES
             gap = widen(load(cells, start + row * width + column)) - load(centers, at)
+            if column == 0:
+                counts[np.uint32(max(labels[row], 0))] += weights[row]
             if holes:
                 store(absent, at, load(absent, at) + if_present(gap, 0, weights[row]))
                 gap = if_present(gap, gap, 0)
@@ -128,19 +132,21 @@ def assign_and_tally(
     rows: Array,
     row_weights: Array,
     geometry: tuple[Array, Array, Array, Array],
-    scratch: tuple[Array, Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array, Array],
     labels: Array,
     distances: Array,
     totals: tuple[Array, Array, Array, Array],
-) -> None:
+) -> int:
     """Give each row its nearest centre and add its residuals to `totals`, in one read.
 
-    Empty `row_weights` count every row once. Empty `totals` ask for the labels alone.
+    Empty `row_weights` count every row once. Empty `totals`, or empty `labels` and `distances`, are not filled.
+    Returns a row whose distance is infinite, or −1.
     """
     origin, roots, targets, centers = geometry
-    tile, last_tile, found, usable, weights = scratch
+    tile, last_tile, found, usable, tile_labels, weights = scratch
     counts = totals[0]
     n_rows, width = rows.shape
+    lost = -1
     for first in range(0, n_rows, TILE):
         size = min(TILE, n_rows - first)
         cells, start = rows, first * width
@@ -150,26 +156,30 @@ def assign_and_tally(
                     last_tile[row, column] = rows[first + row, column]
             cells, start = last_tile, 0
 
-        holes = _stage(cells, start, origin, roots, tile, usable)
+        holes = _stage(cells, start, width, origin, roots, tile)
         if holes:  # a constant argument makes a copy of the loop without the test
+            _find_usable(tile, width, roots, usable)
             _nearest(tile, targets, True, found, cells, start + TILE * width)
         else:
+            usable[:] = 1
             _nearest(tile, targets, False, found, cells, start + TILE * width)
-        tile_labels, tile_distances = labels[first : first + size], distances[first : first + size]
         for row in range(size):
             tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
-            tile_distances[row] = found[1, row]
+            lost = max(lost, first + row if found[1, row] == np.inf else -1)
+        own_labels, own_distances = labels[first : first + size], distances[first : first + size]
+        for row in range(len(own_labels)):
+            own_labels[row], own_distances[row] = tile_labels[row], found[1, row]
         if not len(counts):
             continue
 
         for row in range(size):
             weight = row_weights[first + row] if len(row_weights) else 1.0
             weights[row] = weight if usable[row] > 0 else 0.0
-            counts[max(tile_labels[row], 0)] += weights[row]
         if holes:
-            _tally(cells, start, width, tile_labels, weights, centers, True, totals)
+            _tally(cells, start, width, tile_labels[:size], weights, centers, True, totals)
         else:
-            _tally(cells, start, width, tile_labels, weights, centers, False, totals)
+            _tally(cells, start, width, tile_labels[:size], weights, centers, False, totals)
+    return lost
 
 
 @_kernel

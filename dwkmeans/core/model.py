@@ -1,5 +1,7 @@
 """A fitted model. Its fields are the model file's format: a change here needs a migration there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,26 +29,26 @@ class Labeller:
         return Labeller(names, self.taming.take(columns), self.centers[:, columns], self.factors[columns])
 
     def labels(self, values: np.ndarray) -> np.ndarray:
-        return self._checked(values, self._scanner(Rows(values)).assign(self.centers)).labels
+        with self._scanner(Rows(values)) as scanner:
+            return scanner.assign(self.centers).labels
 
     def measure(self, rows: Rows) -> tuple[Assignment, ClusterStats]:
-        scanner = self._scanner(rows)
-        stats = scanner.sweep(self.centers)
-        return self._checked(rows.values, scanner.assignment), stats
+        with self._scanner(rows) as scanner:
+            return scanner.assignment, scanner.sweep(self.centers)
 
     def sweep(self, rows: Rows) -> ClusterStats:
-        return self.measure(rows)[1]
+        with self._scanner(rows, labelled=False) as scanner:
+            return scanner.sweep(self.centers)
 
-    def _scanner(self, rows: Rows) -> Scanner:
-        return Scanner(Rows(self.taming.apply(rows.values), rows.weights), self.factors, len(self.centers))
-
-    def _checked(self, values: np.ndarray, found: Assignment) -> Assignment:
-        lost = np.isinf(found.squared_distances)
-        if lost.any():
-            row = values[lost.argmax()]
+    @contextmanager
+    def _scanner(self, rows: Rows, *, labelled: bool = True) -> Iterator[Scanner]:
+        """For the tamed rows. Afterwards it refuses a row that had no distance."""
+        tamed = Rows(self.taming.apply(rows.values), rows.weights)
+        yield (scanner := Scanner(tamed, self.factors, len(self.centers), labelled=labelled))
+        if scanner.lost_row >= 0:
+            row = rows.values[scanner.lost_row]
             column = np.nanargmax(np.abs(row) * np.sqrt(self.factors))
             raise unusable_value(self.names[column], row[column])
-        return found
 
 
 def unusable_value(column: str, value: float) -> InputError:

@@ -7,6 +7,7 @@ Offsets count the elements of a C-ordered array, and nothing checks them.
 Numba's cache watches only the file of a kernel: touch `kernels.py` after changing this one.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -186,26 +187,33 @@ def any_missing(typer: Any, vector: Any) -> Typed:
 
 
 @intrinsic
-def transpose(typer: Any, source: Any, start: Any, stride: Any, target: Any, to: Any, to_stride: Any) -> Typed:
-    """Copy a square of `SQUARE_BYTES` a side, with its rows as columns."""
-    vector = _filling(source, SQUARE_BYTES)
+def transpose(typer: Any, source: Any, target: Any, origin: Any, scale: Any) -> Typed:
+    """Copy a square of `SQUARE_BYTES` a side with its rows as columns, each cell as (x − origin) · scale.
+
+    `source` and `target` are (array, offset, stride); `origin` and `scale` are (array, offset).
+    Returns the sum of the rows.
+    """
+    vector = _filling(source[0], SQUARE_BYTES)
     side, half = vector.lanes, vector.lanes // 2
     lower = [lane // 2 + side * (lane % 2) for lane in range(side)]
     zips = (lower, [lane + half for lane in lower])
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(kind: types.Array, square: Any, index: int) -> Any:
-            array, first, step = square
-            offset = builder.add(first, builder.mul(step, step.type(index)))
-            return _address(context, builder, kind, (array, offset), vector.llvm)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def row(argument: int, index: int = 0) -> Any:
+            array, first, *stride = cgutils.unpack_tuple(builder, values[argument])
+            offset = builder.add(first, builder.mul(*stride, first.type(index))) if index else first
+            return _address(context, builder, signature.args[argument][0], (array, offset), vector.llvm)
 
-        rows = [builder.load(row(source, values[:3], index), align=1) for index in range(side)]
+        shift, factor = (builder.load(row(argument), align=1) for argument in (2, 3))
+        rows = [builder.fmul(builder.fsub(builder.load(row(0, i), align=1), shift), factor) for i in range(side)]
+        total = functools.reduce(builder.fadd, rows)
         for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transposition
             rows = [_shuffle(builder, rows[i], rows[i + half], order) for i in range(half) for order in zips]
         for index, column in enumerate(rows):
-            builder.store(column, row(target, values[3:], index), align=1)
+            builder.store(column, row(1, index), align=1)
+        return total
 
-    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate
+    return vector(source, target, origin, scale), generate
 
 
 @intrinsic

@@ -90,7 +90,7 @@ def ratio(top: np.ndarray, bottom: np.ndarray | float) -> np.ndarray:
 
 
 def sweep(rows: Rows | Sample, centers: np.ndarray, factors: np.ndarray) -> ClusterStats:
-    return Scanner(rows, factors, len(centers)).sweep(centers)
+    return Scanner(rows, factors, len(centers), labelled=False).sweep(centers)
 
 
 def assign(values: np.ndarray, centers: np.ndarray, factors: np.ndarray) -> Assignment:
@@ -101,11 +101,13 @@ def assign(values: np.ndarray, centers: np.ndarray, factors: np.ndarray) -> Assi
 class Scanner:
     """Scans the same rows under the same factors for one set of k centres after another."""
 
-    def __init__(self, rows: Rows | Sample, factors: np.ndarray, k: int) -> None:
+    def __init__(self, rows: Rows | Sample, factors: np.ndarray, k: int, *, labelled: bool = True) -> None:
+        """Without `labelled`, a scan keeps no result for each row, which on narrow rows is half of its time."""
         n, p = rows.values.shape
         dtype, padded = rows.values.dtype, -(-p // LANES) * LANES
         self._rows = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
-        self._roots = np.sqrt(factors).astype(dtype)
+        self._origin, self._roots = np.zeros((2, padded), dtype)
+        self._roots[:p] = np.sqrt(factors)
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
         # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
         self._tables = _aligned((3, padded // LANES, k, LANES), np.float64)
@@ -115,10 +117,13 @@ class Scanner:
             np.zeros((TILE + LANES, p), dtype),
             np.empty((2, TILE), dtype),
             np.empty(TILE, dtype),
+            np.empty(TILE, np.int32),
             np.empty(TILE),
         )
         #: The outcome of the latest scan, which the next one overwrites.
-        self.assignment = Assignment(np.empty(n, np.int32), np.empty(n, dtype))
+        self.assignment = Assignment(np.empty(n * labelled, np.int32), np.empty(n * labelled, dtype))
+        #: A row whose distance was infinite in the latest scan, or −1.
+        self.lost_row = -1
 
     def assign(self, centers: np.ndarray) -> Assignment:
         self._scan(centers, sizes=np.empty(0))
@@ -137,12 +142,12 @@ class Scanner:
     def _scan(self, centers: np.ndarray, sizes: np.ndarray) -> None:
         k, p = centers.shape
         # A middle value: one remote centre must not cost the others their digits.
-        origin = np.sort(centers, axis=0)[k // 2].astype(self._roots.dtype)
-        self._targets[:k] = (centers - origin) * self._roots
+        self._origin[:p] = np.sort(centers, axis=0)[k // 2]
+        self._targets[:k] = (centers - self._origin[:p]) * self._roots[:p]
         grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).copy()
-        geometry = origin, self._roots, grouped, self._tables[0]
+        geometry = self._origin, self._roots, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
-        assign_and_tally(*self._rows, geometry, self._scratch, *self.assignment, totals)
+        self.lost_row = assign_and_tally(*self._rows, geometry, self._scratch, *self.assignment, totals)
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
