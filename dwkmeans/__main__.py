@@ -1,6 +1,4 @@
-import sys
-
-from dwkmeans.cli.main import main
+from dwkmeans.cli.main import run_process
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_process()

@@ -1,4 +1,4 @@
-"""The scikit-learn interface, and the home of the defaults."""
+"""The scikit-learn interface."""
 
 import contextlib
 import warnings
@@ -75,20 +75,20 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_clusters: int | str | tuple[int, int] = 8,
+        n_clusters: int | str | tuple[int, int] = Settings.n_clusters,
         *,
-        n_features_to_select: int | str = "auto",
-        skip_duplicates: bool = True,
-        rule: str = "absolute",
-        beta: float = 3.0,
-        smoothing: float = 1.0,
-        l1_bound: float | str = "auto",
-        scaling: str = "auto",
-        solver: str = "fused",
-        init: Any = "auto",
-        n_init: int | str = "auto",
-        max_iter: int = 100,
-        tol: float = 3e-5,
+        n_features_to_select: int | str = Settings.n_features_to_select,
+        skip_duplicates: bool = Settings.skip_duplicates,
+        rule: str = Settings.rule,
+        beta: float = Settings.beta,
+        smoothing: float = Settings.smoothing,
+        l1_bound: float | str = Settings.l1_bound,
+        scaling: str = Settings.scaling,
+        solver: str = Settings.solver,
+        init: Any = Settings.init,
+        n_init: int | str = Settings.n_init,
+        max_iter: int = Settings.max_iter,
+        tol: float = Settings.tol,
         cache: bool | str = "auto",
         checkpoint: PathLike | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
@@ -110,7 +110,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.checkpoint = checkpoint
         self.random_state = random_state
 
-    def settings(self) -> Settings:
+    def _settings(self) -> Settings:
         """The parameters that decide the result, checked."""
         values = {name: value for name, value in self.get_params().items() if name not in ("cache", "checkpoint")}
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
@@ -119,7 +119,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`sample_weight` is one weight for each row, or the name of a column that holds them."""
-        settings, data = self.settings(), as_input(X)
+        settings, data = self._settings(), as_input(X)
         with contextlib.ExitStack() as stack:
             checkpoint = None
             if self.checkpoint is not None:

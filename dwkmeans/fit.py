@@ -44,7 +44,12 @@ class Fitted(NamedTuple):
 
 @contextlib.contextmanager
 def fitting(
-    data: Input, settings: Settings, *, sample_weight: Any = None, cache: bool | str, checkpoint: Checkpoint | None
+    data: Input,
+    settings: Settings,
+    *,
+    sample_weight: Any = None,
+    cache: bool | str = "auto",
+    checkpoint: Checkpoint | None,
 ) -> Iterator[Fitted]:
     if cache not in (True, False, "auto"):
         raise InputError(f'cache must be "auto", True or False; got {cache!r}.')

@@ -1,4 +1,4 @@
-"""The commands and their options. Defaults live in the estimator, and nothing heavy is imported here."""
+"""The commands and their options. Defaults live in `Settings`, and nothing heavy is imported here."""
 
 import argparse
 from collections.abc import Callable
@@ -66,8 +66,8 @@ MODEL = [
     Option("--n-init", count_or_auto, "k-means++ starts, or auto", "N"),
     Option("--max-iter", int, "most rounds", "N"),
     Option("--tol", float, "stop when a round changes less than this share", "X"),
-    Option("--cache", yes_no_or_auto, "keep the data in memory between passes: yes, no or auto", "WHEN"),
 ]
+CACHE = Option("--cache", yes_no_or_auto, "keep the data in memory between passes: yes, no or auto", "WHEN")
 WEIGHT = Option("--weight-column --sample-weight", str, "the column that holds each row's weight", "NAME")
 RESTART = Option("--restart", bool, "discard the checkpoint of an unfinished fit")
 CHOICE = [
@@ -116,7 +116,7 @@ COMMANDS = {
         "dwkmeans fit data.zarr -k 8 -o run --workers 2",
         {
             "output": [*OUTPUT, KEEP, RESTART, *DISPLAY],
-            "model": [*MODEL, WEIGHT],
+            "model": [*MODEL, CACHE, WEIGHT],
             "input": CHOICE + READING,
             "cluster": CLUSTER,
         },

@@ -18,6 +18,7 @@ from dwkmeans.cli.summaries import Summary
 from dwkmeans.core.drift import find_drift
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.model import Model
+from dwkmeans.core.settings import Settings
 from dwkmeans.core.survey import sample_size
 from dwkmeans.fit import fitting
 from dwkmeans.io.checkpoint import Checkpoint
@@ -48,32 +49,22 @@ def run_command(options: Options) -> Summary:
 
 
 def fit(options: Options) -> Summary:
-    from dwkmeans.estimator import WKMeans
     from dwkmeans.report.page import render_page
     from dwkmeans.report.tables import cluster_table, feature_table, to_csv
 
-    estimator = WKMeans(**_among(options, [option.name for option in MODEL] + ["init"]))
-    settings, folder = estimator.settings(), _place(options, options["output"])
+    settings = Settings.parse(_among(options, [option.name for option in MODEL] + ["init"]))
+    folder = _place(options, options["output"])
     with _working(options, folder, RUN_FILES, folder / WORK) as (data, output):
         keep, checkpoint = _kept(options, data), Checkpoint(output.work, output.check_lease)
         if options.get("restart"):
             checkpoint.clear()
-        weights = options.get("sample_weight")
-        with fitting(data, settings, sample_weight=weights, cache=estimator.cache, checkpoint=checkpoint) as (
-            model,
-            table,
-            _,
-        ):
+        with fitting(data, settings, checkpoint=checkpoint, **_among(options, ["sample_weight", "cache"])) as fitted:
             labels = _label_file(data, keep)
-            write_labels(match_for_labels(model, data), table, keep, output.staged / labels)
-        model = replace(model, n_passes=model.n_passes + 1)
+            write_labels(match_for_labels(fitted.model, data), fitted.table, keep, output.staged / labels)
+        model = replace(fitted.model, n_passes=fitted.model.n_passes + 1)
 
-        inputs = [_absolute(path) for path in options["input"]]
-        repeat = (
-            options
-            | asdict(settings)
-            | {"input": inputs, "output": _absolute(options["output"]), "random_state": model.settings.random_state}
-        )
+        repeat = options | asdict(replace(settings, random_state=model.settings.random_state))
+        repeat |= {"input": [*map(_absolute, options["input"])], "output": _absolute(options["output"])}
         write_model(model, output.staged / FILE_NAME)
         (output.staged / "features.csv").write(to_csv(feature_table(model)))
         (output.staged / "clusters.csv").write(to_csv(cluster_table(model).reset_index()))
@@ -83,7 +74,7 @@ def fit(options: Options) -> Summary:
         output.publish(then=checkpoint.clear)
     for caution in model.cautions:
         logger.warning(caution)
-    return summaries.of_fit(model, table.n_rows, folder, labels)
+    return summaries.of_fit(model, fitted.table.n_rows, folder, labels)
 
 
 def predict(options: Options) -> Summary:

@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns whatever stops it into one message and an exit code."""
 
+import gc
 import json
 import re
 import signal
@@ -13,12 +14,20 @@ import dwkmeans
 from dwkmeans.cli.arguments import parse_arguments
 from dwkmeans.core.errors import ClusterError, InputError
 
-BAD_INPUT, NO_CLUSTER, NO_RESOURCE = 2, 3, 4
+EXIT_CODES = {InputError: 2, ClusterError: 3, OSError: 4, MemoryError: 4}
 SECRET_KEYS = re.compile("key|secret|token|pass|credential|auth|sas|connection|cookie", re.IGNORECASE)
 
 
 class Stopped(KeyboardInterrupt):
     """By the signal that it carries."""
+
+
+def run_process() -> NoReturn:
+    """`main` in a process of its own. Collecting garbage among the imports, and at exit, would take a second."""
+    gc.set_threshold(50_000)
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -32,14 +41,8 @@ def main(argv: list[str] | None = None) -> int:
         from dwkmeans.cli.config import with_config
 
         _run(options := with_config(flags))
-    except (InputError, ClusterError, OSError, MemoryError) as error:
-        code = (
-            BAD_INPUT
-            if isinstance(error, InputError)
-            else NO_CLUSTER
-            if isinstance(error, ClusterError)
-            else NO_RESOURCE
-        )
+    except tuple(EXIT_CODES) as error:
+        code = next(code for kind, code in EXIT_CODES.items() if isinstance(error, kind))
         return _fail(f"error: {_clean(options, str(error) or 'Out of memory.')}", code)
     except Stopped as stop:
         resume = " The same command resumes it." * (options.get("command") == "fit")

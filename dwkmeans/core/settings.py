@@ -1,4 +1,4 @@
-"""The settings of a fit, checked once. Their defaults live in the estimator."""
+"""The settings of a fit, with their defaults and checks."""
 
 import math
 from dataclasses import dataclass
@@ -17,20 +17,20 @@ MAX_CANDIDATES = 200
 
 @dataclass(frozen=True)
 class Settings:
-    n_clusters: int | str | tuple[int, int]
-    n_features_to_select: int | str
-    skip_duplicates: bool
-    rule: str
-    beta: float
-    smoothing: float
-    l1_bound: float | str
-    scaling: str
-    solver: str
-    init: str | list[list[float]]
-    n_init: int | str
-    max_iter: int
-    tol: float
-    random_state: int | None
+    n_clusters: int | str | tuple[int, int] = 8
+    n_features_to_select: int | str = "auto"
+    skip_duplicates: bool = True
+    rule: str = "absolute"
+    beta: float = 3.0
+    smoothing: float = 1.0
+    l1_bound: float | str = "auto"
+    scaling: str = "auto"
+    solver: str = "fused"
+    init: str | list[list[float]] = "auto"
+    n_init: int | str = "auto"
+    max_iter: int = 100
+    tol: float = 3e-5
+    random_state: int | None = None
 
     def __post_init__(self) -> None:
         k = self.n_clusters
@@ -63,7 +63,7 @@ class Settings:
     def parse(values: dict[str, Any]) -> "Settings":
         """Settings from whatever a caller or a stored file holds, as plain Python values."""
         plain = {name: _plain(value) for name, value in values.items()}
-        if isinstance(plain["n_clusters"], list):
+        if isinstance(plain.get("n_clusters"), list):
             plain["n_clusters"] = tuple(plain["n_clusters"])
         return Settings(**plain)
 

@@ -13,7 +13,7 @@ from dwkmeans.chunked.blocks import Blocks, slices
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.locations import Location
-from dwkmeans.io.source import Column, Label, Source, stored_column
+from dwkmeans.io.source import Column, Label, Source, side_by_side, stored_column
 
 Region = tuple[Any, ...]  # a slice for each axis; on the feature axis, perhaps sorted positions
 
@@ -213,9 +213,9 @@ def _flatten(axis: int | None, features: Any, slab: np.ndarray) -> np.ndarray:
 
 
 def _join(dtype: np.dtype, *parts: np.ndarray) -> np.ndarray:
-    # Stacking as rows and turning once is far faster than writing each column with a stride.
-    values = parts[0] if len(parts) == 1 else np.concatenate([part.T for part in parts], dtype=dtype).T
-    return np.require(values, dtype, ["C", "A"])
+    if len(parts) == 1:
+        return np.require(parts[0], dtype, ["C", "A"])
+    return side_by_side([part[:, 0] for part in parts], dtype)
 
 
 def _label(label: Label, dtype: np.dtype, slab: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dwkmeans.core.errors import InputError
-from dwkmeans.io.source import Column
+from dwkmeans.io.source import Column, side_by_side
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A", "#NA", "?", "-", ".")
 #: Cells of a text column by which it is judged.
@@ -87,22 +87,25 @@ def to_matrix(
     where: Callable[[int], str],
 ) -> np.ndarray:
     """(rows, columns), in C order. `where` says in words where a row is."""
-    turned = np.empty((len(columns), len(columns[0])), dtype)
-    for target, column, name in zip(turned, columns, names, strict=True):
-        if is_text(column.type):
-            target[:], _, others = style.parse(column)
-            if others.any():
-                row = int(others.argmax())
-                raise InputError(
-                    f"Column {name!r} should hold numbers, but has {column[row].as_py()!r} {where(row)}. Correct it, "
-                    "mark it as missing with --na-values, or leave the column out with --exclude "
-                    "(in Python, these are options of open_table)."
-                )
-            continue
-        if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
-            raise InputError(f"Column {name!r} should hold numbers, but has {column.type} {where(0)}.")
-        if not pa.types.is_floating(column.type):
-            column = column.cast(pa.float64(), safe=False)
-        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-        np.concatenate([np.empty(0, dtype), *(chunk.to_numpy(zero_copy_only=False) for chunk in chunks)], out=target)
-    return np.ascontiguousarray(turned.T)
+    arrays = [_numbers(column, name, style, where) for column, name in zip(columns, names, strict=True)]
+    return side_by_side(arrays, dtype)
+
+
+def _numbers(
+    column: pa.Array | pa.ChunkedArray, name: str, style: NumberFormat, where: Callable[[int], str]
+) -> np.ndarray:
+    if is_text(column.type):
+        numbers, _, others = style.parse(column)
+        if others.any():
+            row = int(others.argmax())
+            raise InputError(
+                f"Column {name!r} should hold numbers, but has {column[row].as_py()!r} {where(row)}. Correct it, "
+                "mark it as missing with --na-values, or leave the column out with --exclude "
+                "(in Python, these are options of open_table)."
+            )
+        return numbers
+    if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
+        raise InputError(f"Column {name!r} should hold numbers, but has {column.type} {where(0)}.")
+    if not (pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not column.null_count)):
+        column = column.cast(pa.float64(), safe=False)
+    return column.to_numpy(zero_copy_only=False)

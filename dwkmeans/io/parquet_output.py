@@ -17,12 +17,13 @@ OWN_COLUMNS = ("source_file", "source_row", "cluster", "distance")
 def write_parquet(file: Location, tables: Iterator[pa.Table]) -> None:
     first = next(tables)
     # A dictionary costs most of the time of writing numbers that do not repeat.
+    deltas = {column.name: "DELTA_BINARY_PACKED" for column in first.schema if pa.types.is_int64(column.type)}
     repeating = [
-        column.name for column in first.schema if not pa.types.is_floating(column.type) and column.name != "source_row"
+        column.name for column in first.schema if not (pa.types.is_floating(column.type) or column.name in deltas)
     ]
     with (
         pa.OSFile(file.path, "wb") if file.is_local else file.fs.open(file.path, "wb") as sink,
-        pq.ParquetWriter(sink, first.schema, use_dictionary=repeating) as writer,
+        pq.ParquetWriter(sink, first.schema, use_dictionary=repeating, column_encoding=deltas) as writer,
     ):
         for table in itertools.chain([first], tables):
             writer.write_table(table)

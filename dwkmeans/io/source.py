@@ -12,6 +12,7 @@ from dwkmeans.chunked.blocks import Blocks
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.io.locations import Location
 
+SLAB_CELLS, SLAB_ROWS = 500_000, 2000
 Label = Callable[[np.ndarray], np.ndarray]
 
 
@@ -51,6 +52,16 @@ def name_finder(names: Sequence[str]) -> Callable[[str], str | None]:
 
 def _loosely(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def side_by_side(columns: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    """(rows, columns) in C order. Stacking as rows and turning a slab is far faster than writing with a stride."""
+    rows = np.empty((len(columns[0]), len(columns)), dtype)
+    step = max(SLAB_CELLS // len(columns), SLAB_ROWS)
+    for start in range(0, len(rows), step):
+        slab = np.concatenate([column[start : start + step] for column in columns], dtype=dtype)
+        rows[start : start + step] = slab.reshape(len(columns), -1).T
+    return rows
 
 
 class Source(ABC):
