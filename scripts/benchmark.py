@@ -254,9 +254,13 @@ def run_sections(description: str, sections: list[Callable[[Path], Table]]) -> N
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.sections or by_name:
-        print(f"\n{by_name[name].__doc__}\n")
-        for index, row in enumerate(by_name[name](options.folder.absolute())):
-            print(f"| {' | '.join(row)} |" + ("" if index else "\n|" + " --- |" * len(row)), flush=True)
+        print_table(by_name[name].__doc__, by_name[name](options.folder.absolute()))
+
+
+def print_table(title: str | None, table: Table) -> None:
+    print(f"\n{title}\n")
+    for index, row in enumerate(table):
+        print(f"| {' | '.join(row)} |" + ("" if index else "\n|" + " --- |" * len(row)), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import zarr
 from tables import ari, frame, store
 
 from dwkmeans import WKMeans
-from dwkmeans.cli.arguments import COMMANDS, MODEL
+from dwkmeans.cli.arguments import CACHE, COMMANDS, MODEL
 
 
 @pytest.fixture
@@ -158,7 +158,7 @@ def test_help_has_an_example_and_loads_nothing_heavy(command):
 
 
 def test_every_parameter_has_a_flag():
-    assert {option.name for option in MODEL} == set(WKMeans().get_params()) - {"init", "checkpoint"}
+    assert {option.name for option in (*MODEL, CACHE)} == set(WKMeans().get_params()) - {"init", "checkpoint"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -5,68 +5,10 @@ import pytest
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 from tables import ari, blobs, store
+from troubles import CASES, ROWS, uneven_spreads
 
 from dwkmeans import WKMeans
 from dwkmeans.core.evidence import adjusted_rand_index
-
-ROWS = 2000
-
-
-def beside(make, **options):
-    def table(rng):
-        values, labels = blobs(**options)
-        return np.column_stack([values, make(rng, values)]), labels
-
-    return table
-
-
-def spoilt(share, make):
-    def table(rng):
-        values, labels = blobs(gap=9)
-        return np.where(rng.random(values.shape) < share, make(rng, values), values), labels
-
-    return table
-
-
-def lattice(rng):
-    labels = rng.integers(6, size=ROWS)
-    return np.column_stack([6 * (labels // 3), 6 * (labels % 3), np.zeros((ROWS, 12))]) + rng.standard_normal(
-        (ROWS, 14)
-    ), labels
-
-
-def factor_blocks(rng, _):
-    return np.repeat(2 * rng.standard_normal((ROWS, 4)), 8, axis=1) + rng.standard_normal((ROWS, 32))
-
-
-def spending(rng):
-    values, labels = blobs()
-    return np.where(rng.random(values.shape) < 0.02, -1, 40 * np.exp(0.6 * values)), labels
-
-
-CASES = {
-    "lattice": lattice,
-    "correlated noise": beside(factor_blocks),
-    "weaker clusters beside correlated noise": beside(factor_blocks, gap=5),
-    "copies of noise": beside(lambda rng, values: values[:, [-1] * 12]),
-    "copies of a real column": beside(lambda rng, values: values[:, [0] * 30] + rng.normal(0, 0.05, (ROWS, 30))),
-    "one-hot noise": beside(
-        lambda rng, _: np.hstack([np.eye(size)[rng.integers(size, size=ROWS)] for size in (2, 4, 4, 7)])
-    ),
-    "rare flags": beside(lambda rng, _: rng.random((ROWS, 20)) < 0.005),
-    "ids and times": beside(lambda rng, _: np.arange(ROWS)[:, None] * [1, 60, 3600] + [0, 1.7e9, 1.7e9]),
-    "heavy-tailed noise": beside(
-        lambda rng, _: np.hstack([rng.standard_cauchy((ROWS, 4)), rng.pareto(1.2, (ROWS, 4))])
-    ),
-    "sentinels": spoilt(0.03, lambda rng, values: 99999),
-    "gross outliers": spoilt(0.01, lambda rng, values: rng.normal(0, 1e6, values.shape)),
-    "cells shifted far": spoilt(0.005, lambda rng, values: values + 1e6),
-    "amounts with a code for unknown": spending,
-    "small clusters": lambda rng: blobs(3000, shares=[0.96, 0.02, 0.01, 0.01], gap=10),
-    "many clusters": lambda rng: blobs(4000, k=40, real=8),
-    "many clusters in two columns": lambda rng: blobs(k=12, real=2),
-    "few columns among many": lambda rng: blobs(300, noise=800),
-}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -146,6 +88,11 @@ def test_chooses_k_and_the_exact_columns(k):
     assert model.n_clusters_ == k == max(model.k_scores_, key=model.k_scores_.get)
     assert list(model.k_scores_) == list(range(2, 13))
     assert model.get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("k", [3, 4, 6])
+def test_choosing_k_does_not_cut_up_the_widest_cluster(k):
+    assert WKMeans("auto", random_state=0).fit(uneven_spreads(np.random.default_rng(k), k)[0]).n_clusters_ == k
 
 
 def test_evidence_tells_structure_from_none():

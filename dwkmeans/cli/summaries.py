@@ -30,7 +30,7 @@ def of_fit(model: Model, n_rows: int, folder: Location, labels: str) -> Summary:
     lines += _aligned(
         [("", "feature", "weight", "explained", "")]
         + [
-            ("*" * row.selected, row.name, f"{row.weight:.4f}", f"{row.explained:.0%}", row.note)
+            ("*" * row.selected, row.name, f"{row.weight:#.3g}", f"{row.explained:.0%}", row.note)
             for row in shown.itertuples()
         ],
         "<<>><",

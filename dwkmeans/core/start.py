@@ -11,6 +11,7 @@ from dwkmeans.core.loop import Loop
 from dwkmeans.core.rules import Weights
 from dwkmeans.core.scaling import Prepared, Scaling
 from dwkmeans.core.search import Candidate, Search
+from dwkmeans.core.separation import isolated
 from dwkmeans.core.settings import Settings
 from dwkmeans.core.signals import find_dips, measure_grain
 from dwkmeans.core.survey import thin
@@ -22,6 +23,8 @@ REMOTE_ROWS = 1000
 MOST_STARTS = 10
 #: rows × columns × k that all starts together may take for one step, when `n_init` is "auto".
 START_WORK = 4e8
+#: What a cluster costs in the choice of k, if no valley parts it from its nearest neighbour.
+NO_VALLEY_COST = 0.25
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,16 @@ def _choose(
 
     fewest, most = settings.k_range
     candidates = {k: best_for(k) for k in range(fewest, max(min(most, len(search.cut.weights) // 2), fewest) + 1)}
-    scores = [(k, candidate.score) for k, candidate in candidates.items()]
-    return max(candidates.values(), key=lambda candidate: candidate.score), scores if most > fewest else []
+    if fewest == most:
+        return candidates[most], []
+    scores = {k: _score_for_k(search.cut, candidate) for k, candidate in candidates.items()}
+    return candidates[max(scores, key=scores.__getitem__)], list(scores.items())
+
+
+def _score_for_k(cut: Sample, candidate: Candidate) -> float:
+    """Separation alone would reward cutting up the widest cluster."""
+    joined = np.count_nonzero(~isolated(cut, candidate.stats, candidate.labels, candidate.factors))
+    return candidate.score - NO_VALLEY_COST * int(joined)
 
 
 def _cut(prepared: Prepared, k: int, rng: np.random.Generator) -> tuple[Sample, dict[Island, np.ndarray]]:

@@ -146,7 +146,7 @@ class Charts:
         scores, chosen = dict(self.model.k_scores), len(self.model.sizes)
         axes.plot(list(scores), list(scores.values()), "o-", color=PALETTE[0], markersize=4)
         axes.plot(chosen, scores[chosen], "D", color=PALETTE[1], markersize=8, label=f"chosen: {chosen}")
-        axes.set(xlabel="number of clusters", ylabel="separation")
+        axes.set(xlabel="number of clusters", ylabel="score")
         axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
         chart.legend(loc="upper right", frameon=False, borderaxespad=0)
         return chart
