@@ -95,6 +95,12 @@ def test_choosing_k_does_not_cut_up_the_widest_cluster(k):
     assert WKMeans("auto", random_state=0).fit(uneven_spreads(np.random.default_rng(k), k)[0]).n_clusters_ == k
 
 
+@pytest.mark.parametrize(("rows", "columns", "k"), [(300, 1000, 20), (100, 500, 10)])
+def test_fine_cuts_of_wide_noise_are_no_structure(rows, columns, k):
+    noise = np.random.default_rng(1).standard_normal((rows, columns))
+    assert not WKMeans(k, random_state=1).fit(noise).evidence_.structured
+
+
 def test_evidence_tells_structure_from_none():
     values, _ = blobs()
     rng = np.random.default_rng(0)

@@ -44,15 +44,21 @@ def weigh_evidence(search: Search, best: Candidate, dips: np.ndarray, rng: np.ra
     """Repeat the search, in brief, on the same columns each shuffled by itself."""
     shuffled = Search(Sample(rng.permuted(search.cut.values, axis=0), search.cut.weights), search.scaling, search.grain)
     k, shares = len(best.stats.sizes), search.scaling.shares
-    nulls = [shuffled.attempt("", factors, k, 1, rng) for factors in (shuffled.informed, best.factors)]
+    # A few columns can be cut finely whatever they hold, so the same few get their turn.
+    focused = best.factors * relevant(best.stats)
+    starts = (shuffled.informed, focused if focused.any() else best.factors)
+    nulls = [shuffled.attempt("", factors, k, 1, rng) for factors in starts]
     explained = float(best.stats.explained @ shares)
     null_explained = max(float(null.stats.explained @ shares) for null in nulls)
     null_score = max(null.score for null in nulls)
+    # Picking the best of many columns for few rows parts them a little by chance.
+    margin = MARGIN + k * np.log(len(shares)) / len(best.labels)
     agreements = [adjusted_rand_index(best.labels, rival) for rival in best.rivals]
     return Evidence(
         start=best.kind,
         agreement=float(np.median(agreements)) if len(agreements) > 1 else None,
-        structured=k > 1 and (explained > MORE_EXPLAINED * null_explained or best.score > max(null_score, 0) + MARGIN),
+        structured=k > 1
+        and bool(explained > MORE_EXPLAINED * null_explained or best.score > max(null_score, 0) + margin),
         lone_columns=bool((dips & relevant(best.stats)).any()),
         separation=best.score,
         shuffled_separation=null_score,

@@ -75,11 +75,9 @@ def number(value: float, resolution: float | None = None) -> str:
 
 
 def percent(share: float) -> str:
-    return (
-        f"{share:.0%}"
-        if 0.02 <= share <= 0.99 or share in (0, 1)
-        else f"{number(100 * share, min(share, 1 - share) * 100)}%"
-    )
+    if 0.02 <= share <= 0.99 or share in (0, 1):
+        return f"{share:.0%}"
+    return f"{share:.{1 - math.floor(math.log10(100 * min(share, 1 - share)))}%}"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
