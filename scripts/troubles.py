@@ -40,6 +40,14 @@ def spoilt(share, make):
     return table
 
 
+def spoilt_rows(share, make):
+    def table(rng):
+        values, labels = blobs(seed=rng)
+        return np.where(rng.random((ROWS, 1)) < share, make(rng, values), values), labels
+
+    return table
+
+
 def lattice(gap):
     def table(rng):
         labels, values = rng.integers(6, size=ROWS), rng.standard_normal((ROWS, 14))
@@ -87,6 +95,9 @@ CASES = {
     "sentinels": spoilt(0.03, lambda rng, values: 99999),
     "gross outliers": spoilt(0.01, lambda rng, values: rng.normal(0, 1e6, values.shape)),
     "cells shifted far": spoilt(0.005, lambda rng, values: values + 1e6),
+    "outliers at every distance": spoilt(0.01, lambda rng, values: rng.normal(0, 50, values.shape)),
+    "rows in another unit": spoilt_rows(0.01, lambda rng, values: values * np.where(np.arange(15) < 3, 100, 1)),
+    "rows of garbage": spoilt_rows(0.01, lambda rng, values: rng.normal(0, 20, values.shape)),
     "amounts with a code for unknown": spending,
     "small clusters": plain(rows=3000, shares=[0.96, 0.02, 0.01, 0.01], gap=10),
     "many clusters": plain(rows=4000, k=40, real=8),

@@ -59,6 +59,27 @@ def test_taming_is_reported_and_applied_again():
     assert WKMeans(4, scaling="standard").fit(values).treatments_ == {}
 
 
+def test_a_scatter_of_far_cells_is_capped_and_a_small_cluster_is_not():
+    values, labels = blobs()
+    rng = np.random.default_rng(0)
+    values[::25, 0] = rng.uniform(-15, 15, 80) * values[:, 0].std()
+    values[1::25, 14], labels[1::25] = rng.normal(12, 2, 80), 4
+    model = WKMeans(5, random_state=0).fit(values)
+    assert list(model.treatments_) == ["x0"] and "capped" in model.treatments_["x0"]
+    assert ari(labels, model.labels_) > 0.9
+    assert model.cluster_centers_[:, 14].max() == pytest.approx(values[1::25, 14].mean(), abs=0.2)
+    far, farther = (np.where(np.arange(15) == 0, cell, values) for cell in values[:, 0].max() * np.array([0.7, 0.9]))
+    assert model.score(far) == model.score(farther)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nearly_empty_columns_change_neither_k_nor_the_selection(seed):
+    values, _ = blobs(seed=seed)
+    values[:, -5:][np.random.default_rng(seed).random((ROWS, 5)) > 0.004] = np.nan
+    model = WKMeans("auto", random_state=0).fit(values)
+    assert model.n_clusters_ == 4 and model.get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
+
+
 def test_a_common_zero_is_an_amount():
     values, _ = blobs()
     values[:, -1] = (values[:, -1] + 500) * (np.arange(ROWS) % 3 > 0)

@@ -26,6 +26,7 @@ def find_drift(model: Model, columns: np.ndarray, stats: ClusterStats) -> dict[s
     return {
         model.names[columns[at]]: f"{1 - counts[at] / total:.0%} of its cells are missing or out of range"
         if emptied[at]
-        else f"its mean is {now[at]:.4g} against {before[at]:.4g} in the fit, with {spreads[at].round(4):.2g} times the spread"
+        else f"its mean is {now[at]:.4g} against {before[at]:.4g} in the fit, with "
+        f"{spreads[at].round(4):.2g} times the spread"
         for at in np.flatnonzero((changed | emptied) & (deviations > 0) & (total >= FEWEST_ROWS))
     }

@@ -196,9 +196,11 @@ def find_extremes(cells: Array, low: Array, high: Array, low_at: Array, high_at:
 
 
 @_kernel
-def blank_outside(rows: Array, low: Array, high: Array, result: Array) -> None:
-    """Copy `rows`, with NaN for each cell outside its column's limits."""
+def blank_and_cap(rows: Array, low: Array, high: Array, floor: Array, ceiling: Array, result: Array) -> None:
+    """Copy `rows`, with NaN for each cell outside its column's fences, and the others within its caps."""
     for row in range(rows.shape[0]):
         for column in range(rows.shape[1]):
             value = rows[row, column]
-            result[row, column] = value if (value >= low[column]) & (value <= high[column]) else np.nan
+            capped = floor[column] if value < floor[column] else value
+            capped = ceiling[column] if value > ceiling[column] else capped
+            result[row, column] = capped if (value >= low[column]) & (value <= high[column]) else np.nan

@@ -125,14 +125,20 @@ class Model:
     def treatments(self) -> dict[str, str]:
         """What was done to which columns, in words."""
         taming, found = self.labeller.taming, {}
-        for column in np.flatnonzero(taming.fenced | (taming.knee > 0)):
-            limits = (("below", taming.low[column]), ("above", taming.high[column]))
-            beyond = " or ".join(f"{side} {limit:.4g}" for side, limit in limits if np.isfinite(limit))
-            share = self.columns.outlier_shares[column]
-            how_many = f"{share:.2%} of cells" if share >= 1e-4 else "a few cells"
-            notes = [f"values {beyond} count as missing ({how_many})"] if beyond else []
+        for column in np.flatnonzero(taming.changed):
+            low, high, floor, ceiling = (limit[column] for limit in taming.limits)
+            share, notes = self.columns.outlier_shares[column], []
+            if beyond := _beyond(low, high):
+                how_many = f"{share:.2%} of cells" if share >= 1e-4 else "a few cells"
+                notes.append(f"values {beyond} count as missing ({how_many})")
+            if beyond := _beyond(floor, ceiling):
+                notes.append(f"{'other ' * len(notes)}values {beyond} are capped there")
             found[self.names[column]] = "; ".join(notes + ["log scale"] * bool(taming.knee[column]))
         return found
+
+
+def _beyond(low: float, high: float) -> str:
+    return " or ".join(f"{side} {limit:.4g}" for side, limit in (("below", low), ("above", high)) if np.isfinite(limit))
 
 
 def rank(selected: np.ndarray, importances: np.ndarray) -> np.ndarray:

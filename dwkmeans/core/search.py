@@ -12,7 +12,7 @@ from dwkmeans.core.merging import merge_by_inertia, merge_by_separation
 from dwkmeans.core.rules import PowerRule
 from dwkmeans.core.scaling import Scaling
 from dwkmeans.core.selection import relevant
-from dwkmeans.core.separation import entropy, isolated, separation
+from dwkmeans.core.separation import count_doubtful, entropy, isolated, separation
 from dwkmeans.core.signals import Grain, correlation_excess, effective_rows
 from dwkmeans.core.sweep import ClusterStats, Sample, assign, sweep
 from dwkmeans.core.tails import ISLAND_VALUES, Island
@@ -24,6 +24,8 @@ POLISH_ROUNDS, POLISH_TOL = 10, 1e-3
 MARGIN = 0.2
 #: Splitting off a few rows always scores about 0, so a more lopsided partition must score this much.
 CLEAR = 0.4
+#: The rows that a small cluster needs before two clear ones are joined for its sake.
+CONVINCING_ROWS = 12
 MOST_PEELS = 3
 FEW_COLUMNS = 6
 #: Merging 3k centres down takes time of order k³.
@@ -54,12 +56,16 @@ class Search:
 
     def best(self, k: int, n_init: int, dips: np.ndarray, rng: Rng) -> Candidate:
         first = self.attempt("correlated columns", self.informed, k, n_init, rng)
+        others = list(self._challengers(first, -(-n_init // 3), dips, rng))
+        if sound := [other for other in others if other.score > CLEAR and self._wastes_a_center(first, other)]:
+            first = max(sound, key=lambda candidate: candidate.score)
         winners = [
             other
-            for other in self._challengers(first, -(-n_init // 3), dips, rng)
+            for other in others
             if other.score > first.score + MARGIN
             and (other.score > CLEAR or entropy(other.stats) > 0.9 * entropy(first.stats))
             and _strays(other) <= _strays(first)
+            and not self._wastes_a_center(other, first, CONVINCING_ROWS)
         ]
         return max(winners, key=lambda candidate: candidate.score, default=first)
 
@@ -97,8 +103,16 @@ class Search:
             columns = [island.column for island, others in remote.items() if (others & rows).any()]
             muting[columns], factors[columns] = 1, 1
             offer = self.polish(best.kind, sweep(self.cut, centers, factors), muting, best.rivals)
-            best = offer if offer.score > best.score else best
+            if offer.score > best.score and not self._wastes_a_center(offer, best, CONVINCING_ROWS):
+                best = offer
         return best
+
+    def joined(self, candidate: Candidate) -> int:
+        """How many clusters no valley parts from their nearest neighbour."""
+        return int(np.count_nonzero(~isolated(self.cut, candidate.stats, candidate.labels, candidate.factors)))
+
+    def doubtful(self, candidate: Candidate, fewest_rows: int = ISLAND_VALUES) -> int:
+        return count_doubtful(self.cut, candidate.stats, candidate.labels, fewest_rows)
 
     def _challengers(self, first: Candidate, n_init: int, dips: np.ndarray, rng: Rng) -> Iterator[Candidate]:
         """Starts for the tables on which correlation misleads."""
@@ -121,7 +135,7 @@ class Search:
             run = kmeans.run(merge_by_separation(kmeans.run(kmeans.seed(3 * k, rng)).stats, k, kmeans.factors > 0))
             stats = kmeans.in_all_columns(run)
             merged = self.polish("merged centres", stats, self._muting(stats), [*first.rivals, run.labels])
-            if merged.score > first.score and isolated(self.cut, merged.stats, merged.labels, merged.factors).all():
+            if merged.score > first.score and not self.joined(merged):
                 yield merged
         left, latest = strong, first
         for _ in range(MOST_PEELS):
@@ -130,6 +144,10 @@ class Search:
                 return
             latest = self.attempt("columns that other starts left out", informed * left, k, n_init, rng)
             yield latest
+
+    def _wastes_a_center(self, offer: Candidate, best: Candidate, fewest_rows: int = ISLAND_VALUES) -> bool:
+        """Whether it joins clusters that a valley parts, for the sake of what may be outliers."""
+        return self.doubtful(offer, fewest_rows) > self.doubtful(best, fewest_rows) and not self.joined(best)
 
     def _can_merge(self, k: int, limit: int) -> bool:
         return 1 < k <= min(limit, len(self.cut.weights) // 30)

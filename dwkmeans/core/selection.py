@@ -15,7 +15,9 @@ def relevant(stats: ClusterStats, n_rows: int = 0) -> np.ndarray:
     """
     counts = stats.column_counts * max(n_rows / stats.sizes.sum(), 1)
     k = np.count_nonzero(stats.sizes)
-    beyond_chance = stats.between * (counts - k) > LEAST_F * (k - 1) * stats.within
+    freedom = np.maximum(counts - k, 0.1)
+    least_f = freedom * np.expm1(LEAST_F / freedom)  # more in a column of few cells, whose F has a long tail
+    beyond_chance = (counts > k) & (stats.between * freedom > least_f * (k - 1) * stats.within)
     return (stats.explained > LEAST_EXPLAINED) & beyond_chance
 
 

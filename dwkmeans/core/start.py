@@ -11,7 +11,6 @@ from dwkmeans.core.loop import Loop
 from dwkmeans.core.rules import Weights
 from dwkmeans.core.scaling import Prepared, Scaling
 from dwkmeans.core.search import Candidate, Search
-from dwkmeans.core.separation import isolated
 from dwkmeans.core.settings import Settings
 from dwkmeans.core.signals import find_dips, measure_grain
 from dwkmeans.core.survey import thin
@@ -25,6 +24,8 @@ MOST_STARTS = 10
 START_WORK = 4e8
 #: What a cluster costs in the choice of k, if no valley parts it from its nearest neighbour.
 NO_VALLEY_COST = 0.25
+#: And if it is small and could be a chance bunch of outliers.
+DOUBT_COST = 1
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def find_start(prepared: Prepared, settings: Settings, seed: int) -> Start:
     if given is None:
         best, k_scores = _choose(search, dips, remote, settings, seed)
     else:
-        given = prepared.taming.without_fences().apply(given)
+        given = prepared.taming.without_limits().apply(given)
         stats = sweep(cut, scaling.standardize(given), search.scaling.shares)
         best, k_scores = search.polish("given centres", stats, np.ones(len(dips)), []), []
 
@@ -90,14 +91,13 @@ def _choose(
     candidates = {k: best_for(k) for k in range(fewest, max(min(most, len(search.cut.weights) // 2), fewest) + 1)}
     if fewest == most:
         return candidates[most], []
-    scores = {k: _score_for_k(search.cut, candidate) for k, candidate in candidates.items()}
+    scores = {k: _score_for_k(search, candidate) for k, candidate in candidates.items()}
     return candidates[max(scores, key=scores.__getitem__)], list(scores.items())
 
 
-def _score_for_k(cut: Sample, candidate: Candidate) -> float:
-    """Separation alone would reward cutting up the widest cluster."""
-    joined = np.count_nonzero(~isolated(cut, candidate.stats, candidate.labels, candidate.factors))
-    return candidate.score - NO_VALLEY_COST * int(joined)
+def _score_for_k(search: Search, candidate: Candidate) -> float:
+    """Separation alone would reward cutting up the widest cluster, and splitting off outliers."""
+    return candidate.score - NO_VALLEY_COST * search.joined(candidate) - DOUBT_COST * search.doubtful(candidate)
 
 
 def _cut(prepared: Prepared, k: int, rng: np.random.Generator) -> tuple[Sample, dict[Island, np.ndarray]]:

@@ -1,10 +1,10 @@
-"""What is done to raw columns before distances: outliers become missing, and heavy tails are logged."""
+"""What is done to raw columns before distances: outliers become missing, and tails are capped or logged."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dwkmeans.core.kernels import blank_outside
+from dwkmeans.core.kernels import blank_and_cap
 from dwkmeans.core.sweep import frozen
 
 SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked out
@@ -14,28 +14,38 @@ SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked
 class Taming:
     low: np.ndarray  # (p,) cells below this are missing; −inf for none
     high: np.ndarray  # (p,)
+    floor: np.ndarray  # (p,) other cells below this are raised to it; −inf for none
+    ceiling: np.ndarray  # (p,)
     knee: np.ndarray  # (p,) a cell becomes asinh(x / knee), a log that allows 0; 0 leaves it alone
 
     @staticmethod
     def none(n_columns: int) -> "Taming":
-        return Taming(np.full(n_columns, -np.inf), np.full(n_columns, np.inf), np.zeros(n_columns))
+        return Taming(*(np.full(n_columns, value) for value in (-np.inf, np.inf, -np.inf, np.inf, 0.0)))
+
+    @property
+    def limits(self) -> tuple[np.ndarray, ...]:
+        return self.low, self.high, self.floor, self.ceiling
+
+    @property
+    def changed(self) -> np.ndarray:
+        return np.isfinite(self.limits).any(axis=0) | (self.knee > 0)
 
     @property
     def fenced(self) -> np.ndarray:
         return np.isfinite(self.low) | np.isfinite(self.high)
 
     def take(self, columns: np.ndarray) -> "Taming":
-        return Taming(self.low[columns], self.high[columns], self.knee[columns])
+        return Taming(*(limit[columns] for limit in self.limits), self.knee[columns])
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        if not (self.fenced.any() or self.knee.any()):
+        if not self.changed.any():
             return values
         tamed = np.empty(values.shape, values.dtype)
         with np.errstate(over="ignore"):  # a fence past float32's range is no fence
-            blank_outside(frozen(values), self.low.astype(values.dtype), self.high.astype(values.dtype), tamed)
+            blank_and_cap(frozen(values), *(limit.astype(values.dtype) for limit in self.limits), tamed)
         return self._compress(tamed)
 
-    def without_fences(self) -> "Taming":
+    def without_limits(self) -> "Taming":
         return replace(Taming.none(len(self.knee)), knee=self.knee)
 
     def _compress(self, values: np.ndarray) -> np.ndarray:
