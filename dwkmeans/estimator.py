@@ -13,11 +13,12 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from dwkmeans.core.drift import find_drift
+from dwkmeans.core.errors import InputError
 from dwkmeans.core.model import Model
 from dwkmeans.core.settings import Settings
 from dwkmeans.fit import fitting
 from dwkmeans.io.checkpoint import Checkpoint
-from dwkmeans.io.inputs import as_input
+from dwkmeans.io.inputs import Input, as_input
 from dwkmeans.io.lease import lease
 from dwkmeans.io.locations import Location, Options, PathLike
 from dwkmeans.io.model_file import read_model, write_model
@@ -58,7 +59,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     solver
         "fused" reads each block once in a round; "dask-ml" clusters with `dask_ml.cluster.KMeans`.
     init
-        "auto", or an array of centres in the data's units.
+        "auto", or centres in the data's units: an array, or a DataFrame that is matched by name.
     n_init
         The k-means++ starts of the first kind. "auto" is 10, and fewer where one is slow.
     max_iter
@@ -110,16 +111,19 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.checkpoint = checkpoint
         self.random_state = random_state
 
-    def _settings(self) -> Settings:
+    def _settings(self, data: Input) -> Settings:
         """The parameters that decide the result, checked."""
         values = {name: value for name, value in self.get_params().items() if name not in ("cache", "checkpoint")}
+        if data.source.named and any(isinstance(name, str) for name in getattr(self.init, "columns", ())):
+            values["init"] = _by_name(self.init, data.features)
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             values["random_state"] = int.from_bytes(self.random_state.bytes(4))
         return Settings.parse(values)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`sample_weight` is one weight for each row, or the name of a column that holds them."""
-        settings, data = self._settings(), as_input(X)
+        data = as_input(X).weighted_by(sample_weight)
+        settings = self._settings(data)
         with contextlib.ExitStack() as stack:
             checkpoint = None
             if self.checkpoint is not None:
@@ -144,6 +148,13 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The selected columns, unscaled, as the same kind of object. Lazy for lazy input."""
         return match_selected(self._fitted(), as_input(X)).take()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The selected columns. `input_features` may have others than the numeric ones, as the table did."""
+        model = self._fitted()
+        if model.named and input_features is not None:
+            input_features = [name for name in input_features if name in model.names or name not in model.left_out]
+        return super().get_feature_names_out(input_features)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the weighted sum of squares on `X`."""
@@ -233,3 +244,9 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _by_name(centers: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
+    if lacking := [name for name in names if name not in centers.columns]:
+        raise InputError(f"init has no column {lacking[0]!r}. Give it every numeric column of the table.")
+    return centers[names]

@@ -31,7 +31,7 @@ from dwkmeans.io.inputs import Input
 
 logger = logging.getLogger(__name__)
 
-LARGEST_VALUE = 1e140  # whose square still adds up in float64
+LARGEST_VALUE = 1e140  # whose square, and that of its inverse, still adds up in float64
 #: Reads of the table in one round. dask-ml makes four; we add one for its centroids and one for D.
 PASSES = {"fused": 1, "dask-ml": 6}
 
@@ -106,7 +106,8 @@ def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Ch
     with _one_blas_thread():
         return build_model(
             table.names, survey, prepared, start, state, settings,
-            named=data.source.named, missing_codes=data.missing_codes, left_out=data.left_out, versions=_versions(),
+            named=data.source.named, missing_codes=data.missing_codes, weighted=table.weights is not None,
+            left_out=data.left_out, versions=_versions(),
             converged=loop.converged(state), n_passes=1 + len(state.history) * PASSES[settings.solver],
         )  # fmt: skip
 
@@ -126,6 +127,12 @@ def _check_values(survey: Survey, names: list[str]) -> None:
     for extremes in (survey.high, survey.low):
         if (too_large := has_values & (np.abs(extremes) > LARGEST_VALUE)).any():
             raise unusable_value(names[too_large.argmax()], extremes[too_large.argmax()])
+    spans = survey.high - survey.low
+    if (too_small := (spans > 0) & (spans < 1 / LARGEST_VALUE)).any():
+        raise InputError(
+            f"Column {names[too_small.argmax()]!r} spans only {spans[too_small][0]:g}, which is too little to "
+            "square. Rescale it, or exclude it."
+        )
 
 
 @cache

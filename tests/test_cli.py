@@ -52,7 +52,8 @@ def test_flags_win_over_the_config(cli, table):
         ("fit t.parquet -o run --config c.toml", "overwrite = 'no'", "overwrite has a value that does not fit"),
         ("fit t.parquet -o run --config c.toml", "k = ", "Cannot read the config"),
         ("fit t.parquet -o run --config none.toml", "", "Cannot read the config"),
-        ("fit t.parquet -o run -k many", "", "argument -k"),
+        ("fit t.parquet -o run -k 2-5", "", "a range such as 2:12"),
+        ("fit t.parquet -o run --na-values 99,9", "", "one number or two"),
         ("fit t.parquet -o run --beta 0.5", "", "beta must be"),
         ("fit t.parquet -o run -k 999", "", "more clusters"),
         ("fit t.parquet -o run --keep di", "", "keep: no column matches 'di'"),
@@ -83,6 +84,36 @@ def test_never_overwrites_unasked_and_leaves_other_files(cli, table):
     cli("fit t.zarr -k 2 -o run --overwrite")
     assert WKMeans.load("run").n_clusters_ == 2
     assert Path("run/notes.txt").read_text() == "mine" and not Path("run/labels.parquet").exists()
+
+
+def test_overwrite_replaces_results_and_no_other_data(cli, table):
+    cli("fit t.parquet -k 3 -o run")
+    for line in (
+        "select run t.parquet -o s.zarr",
+        "predict run t.parquet -o p.zarr",
+        "predict run t.parquet -o p.parquet",
+    ):
+        cli(line)
+        cli(f"{line} --overwrite")
+    table[:3].to_parquet("lake.parquet", partition_cols=["id"])
+    zarr.open_group("group.zarr", mode="w").create_array("mine", data=np.ones(3))
+    before = sorted(Path().rglob("*"))
+    assert "other data" in cli("select run t.parquet -o lake.parquet --overwrite", code=2).err
+    assert "other data" in cli("convert t.parquet group.zarr --overwrite", code=2).err
+    assert "holds a fit" in cli("predict run t.parquet --config run/run.toml --overwrite", code=2).err
+    assert ".parquet or .zarr" in cli("predict run t.parquet -o labels.csv", code=2).err
+    assert sorted(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "zarr"])
+def test_select_writes_the_missing_codes_of_the_fit_as_missing(cli, suffix):
+    table = frame()[0].astype({"a": "float32"}).assign(b=lambda table: (table.b * 100).astype(int))
+    table.loc[:9, "a"], table.loc[5:19, "b"] = np.float32(-9.9), -999
+    table.to_parquet("t.parquet")
+    cli("fit t.parquet -k 3 -o run --na-values=-999,-9.9")
+    cli(f"select run t.parquet -o s.{suffix}")
+    written = pd.read_parquet("s.parquet").to_numpy(float) if suffix == "parquet" else zarr.open_array("s.zarr")[:]
+    assert np.isnan(written).sum(axis=0).tolist() == [10, 15, 0]
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,7 @@ FORMS = {
     "mixed line ends": with_line("\r", 9).replace("\n", "\r\n", 4),
     "a line of spaces": with_line("   ", 9),
     "a row of totals": text() + "Total,1,2,3,4,5,\n",
+    "totals above empty rows": text() + "Total,1,2,3,4,5,\n,,,,,,\n,,,,,,\n",
     "byte-order mark": text().encode("utf-8-sig"),
     "Windows-1252": text().encode("cp1252"),
     "UTF-16": text(sep="\t").encode("utf-16"),
@@ -70,7 +71,31 @@ def test_several_files_are_matched_by_name(tmp_path):
     (tmp_path / "part 2.csv.gz").write_bytes(gzip.compress(text(TABLE[:20]).encode()))
     (tmp_path / "part 10 [b].tsv").write_text(text(TABLE[20:].iloc[:, ::-1].rename(columns={"b": "B"}), sep="\t"))
     (tmp_path / "README.md").write_text("Notes")
+    (tmp_path / "part 2.csv.md5").write_text("0cc175b9")
     pd.testing.assert_frame_equal(read(tmp_path), NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("2.txt", text(), "2.txt starts as 1.csv does"),
+        ("2.csv", text(sep=";", decimal=","), "2.csv has decimal commas"),
+    ],
+    ids=["another suffix", "another decimal mark"],
+)
+def test_an_odd_file_in_a_folder_is_named(tmp_path, name, content, message):
+    (tmp_path / "1.csv").write_text(text())
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("fields", [2, 9])
+def test_a_ragged_line_near_the_top_is_located(tmp_path, delimiter, fields):
+    (tmp_path / "t.csv").write_text(with_line(delimiter.join("1" * fields), 4, text(NUMBERS, sep=delimiter)))
+    with pytest.raises(InputError, match="than 6 fields on line 5"):
+        read(tmp_path / "t.csv")
 
 
 @pytest.fixture
@@ -101,6 +126,8 @@ def test_a_ragged_line_is_located(long_file):
     ("content", "message", "option", "first"),
     [
         ("a;b\n3.800;1\n1.250;2\n", "could be 3.8 or 3800.*--decimal", {"decimal": ","}, 3800),
+        ("a\tb\n966\t1\n1.567\t2\n", "could be 1.567 or 1567.*--decimal", {"decimal": ","}, 966),
+        ("a\n1,5\n2,5\n3,25\n", "has 1 fields.*--delimiter", {"delimiter": ";"}, 1.5),
         ("2019,2020,2021\n5.5,1.5,3\n2,1,7\n", "names or data.*--header", {"header": True}, 5.5),
     ],
 )
@@ -140,10 +167,11 @@ def test_text_is_parsed_once_and_its_copy_goes_with_the_model(tmp_path, monkeypa
 def test_kept_ids_keep_their_spelling_and_names_stay_text(cli):
     odd = 'x"); drop table t; --'
     table = TABLE.assign(zip=[f"{at:05}" for at in range(60)], id=2**60 + np.arange(60)).rename(columns={"c": odd})
-    table.to_csv("it's.csv", index=False)
-    cli("""fit "it's.csv" -k 3 -o run --keep zip,id --exclude zip,id""")
+    table.assign(country=["NA", "-", ""] * 20).to_csv("it's.csv", index=False)
+    cli("""fit "it's.csv" -k 3 -o run --keep zip,id,country --exclude zip,id""")
     labels = pd.read_parquet("run/labels.parquet")
     assert labels.zip.tolist() == table.zip.tolist() and labels.id.tolist() == table.id.tolist()
+    assert labels.country.fillna("none").tolist() == ["NA", "-", "none"] * 20
     assert odd in WKMeans.load("run").feature_names_in_
 
 
@@ -153,3 +181,9 @@ def test_names_that_differ_only_in_case_stay_apart(tmp_path):
     pd.testing.assert_frame_equal(read(tmp_path / "t.csv"), table)
     with pytest.raises(InputError, match="lacks: 'x'"):
         WKMeans(3).fit(table).predict(table.drop(columns="x"))
+
+
+@pytest.mark.parametrize("form", ["NA", "European thousands", "semicolons and decimal commas", "thousands"])
+def test_keeping_a_column_of_words_changes_no_number(tmp_path, form):
+    (tmp_path / "t.csv").write_text(FORMS[form], encoding="utf-8")
+    pd.testing.assert_frame_equal(read(tmp_path / "t.csv", keep="note"), NUMBERS)

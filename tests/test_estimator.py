@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -26,6 +27,23 @@ def test_selects_in_a_pipeline():
     pipeline = make_pipeline(WKMeans(3, random_state=0), LogisticRegression()).set_output(transform="pandas")
     assert pipeline.fit(table, labels).score(table, labels) > 0.99
     assert pipeline[-1].feature_names_in_.tolist() == ["a", "b", "c"]
+
+
+def test_selects_from_a_frame_with_text_in_a_column_transformer():
+    table = frame()[0]
+    table.insert(0, "note", "text")
+    steps = make_column_transformer((WKMeans(3, random_state=0), list(table))).set_output(transform="pandas")
+    np.testing.assert_array_equal(steps.fit_transform(table), table[["a", "b", "c"]])
+    assert steps.get_feature_names_out().tolist() == ["wkmeans__a", "wkmeans__b", "wkmeans__c"]
+
+
+def test_centres_in_a_frame_are_matched_by_name():
+    table = frame()[0]
+    first = WKMeans(3, random_state=0).fit(table)
+    centers = first.describe().iloc[::-1, ::-1]
+    np.testing.assert_array_equal(WKMeans(3, init=centers).fit_predict(table), 2 - first.labels_)
+    with pytest.raises(InputError, match="init has no column 'b'"):
+        WKMeans(3, init=centers.drop(columns="b")).fit(table)
 
 
 def test_units_offsets_and_row_order_change_nothing():
@@ -146,6 +164,8 @@ def test_bad_parameters_are_named(options, message):
 
 
 def test_bad_data_is_named():
+    with pytest.raises(InputError, match="'x0' spans only"):
+        WKMeans(2).fit(blobs()[0] * 1e-170)
     table, _ = frame()
     model = WKMeans(3).fit(table)
     for method in (WKMeans(3).fit, model.predict, model.score):

@@ -113,3 +113,8 @@ def test_a_notebook_shows_the_summary_and_each_chart():
         assert chart()._repr_html_().startswith("<svg")
     with pytest.raises(InputError, match="did not choose k"):
         model.plot.k_scores()
+
+
+def test_weights_are_not_shown_as_rows():
+    model = WKMeans(2).fit(np.repeat([[0.0], [9.0]], 20, axis=0), sample_weight=np.repeat([0.0125, 0.0375], 20))
+    assert "<td>0.25</td>" in (html := model._repr_html_()) and "25% of the weight" in html

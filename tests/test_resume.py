@@ -87,8 +87,9 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, sweeps, monkeypatch):
     monkeypatch.setattr(Grid, "fingerprint", lambda _: "fixed")
     folder = shutil.copytree(Path(__file__).with_name("checkpoint-format-1"), tmp_path / "checkpoint")
     values = np.arange(120.0).reshape(60, 2) % 17
-    assert WKMeans(2, checkpoint=folder).fit(values).converged_
-    assert sweeps.count == 1
+    model = WKMeans(2, checkpoint=folder).fit(values)
+    assert model.converged_ and sweeps.count == model.n_iter_
+    assert model.history_[0]["inertia"] == 40.77369643467039  # the stored round
 
 
 def test_two_jobs_cannot_share_a_folder(cli):

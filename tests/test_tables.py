@@ -151,6 +151,12 @@ def test_hive_partitions_in_natural_order(cli):
     assert "month=10" in labels.source_file[950]
 
 
+def test_a_kept_hive_code_keeps_its_zeros(cli):
+    frame()[0].assign(zip=["01234", "56789"] * 300).to_parquet("lake", partition_cols=["zip"])
+    cli("fit lake -k 3 -o run --keep zip")
+    assert pd.read_parquet("run/labels.parquet").zip.tolist() == ["01234"] * 300 + ["56789"] * 300
+
+
 def test_files_are_matched_by_name_and_only_needed_columns_are_read(tmp_path, monkeypatch):
     table, labels = frame()
     table[:300].assign(a=table.a.round().astype(int)).to_parquet(tmp_path / "1.parquet")

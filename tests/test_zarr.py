@@ -154,6 +154,18 @@ def test_xarray_objects(cube, tmp_path, form):
     assert list(selected if form == "dataset" else selected.band.values) == ["r", "g", "b"]
 
 
+@pytest.mark.parametrize("form", ["memory", "path", "unloaded"])
+def test_a_transposed_variable_is_aligned_by_its_dimensions(tmp_path, form):
+    table = frame()[0]
+    data = xr.Dataset({name: (("y", "x", "t"), cells.to_numpy().reshape(10, 10, 6)) for name, cells in table.items()})
+    data["b"] = data.b.transpose("x", "t", "y")
+    data.to_zarr(path := tmp_path / "d.zarr", consolidated=False)
+    given = {"memory": data, "path": path, "unloaded": xr.open_zarr(path, chunks=None, consolidated=False)}[form]
+    found, expected = (WKMeans(3, random_state=0).fit(each) for each in (given, table))
+    np.testing.assert_array_equal(found.labels_.transpose("y", "x", "t").values.ravel(), expected.labels_)
+    assert found.inertia_ == pytest.approx(expected.inertia_)
+
+
 def test_an_unclear_feature_dimension_is_asked_for(cube):
     unclear = cube[0].rename(band="depth")
     with pytest.raises(InputError, match="y, x, depth holds the features"):

@@ -51,5 +51,9 @@ def checked_weights(block: np.ndarray) -> np.ndarray:
     weights = np.asarray(block, dtype=float).ravel()
     bad = ~(np.isfinite(weights) & (weights >= 0))
     if bad.any():
-        raise InputError(f"Sample weights must be finite and at least 0, and one is {weights[bad][0]}.")
+        first = weights[bad][0]
+        raise InputError(
+            f"Sample weights must be finite and at least 0, and one is {'missing' if np.isnan(first) else first}. "
+            "Correct it; a weight of 0 leaves a row out of the fit."
+        )
     return weights

@@ -22,6 +22,12 @@ class Option(NamedTuple):
     def name(self) -> str:
         return self.spellings[-1]
 
+    def convert(self, text: str) -> Any:
+        try:
+            return self.parse(text)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"{text!r} does not fit. It is for: {self.help}") from None
+
 
 def count_or_auto(text: str) -> int | str:
     return text if text == "auto" else int(text)
@@ -82,7 +88,7 @@ READING = [
     Option("--encoding", str, "of a text file", "NAME"),
     Option("--header", bool, "whether the first row of a text file holds names"),
     Option("--skip-rows", count, "lines above the table", "N"),
-    Option("--na-values", str, "another spelling of a missing cell; repeat it for more", "TEXT", True),
+    Option("--na-values", str, "more spellings of a missing cell, with commas", "TEXT", True),
 ]
 KEEP = Option("--keep", str, "copy these columns, such as ids, to the output", "NAMES", True)
 OUTPUT = [
@@ -184,7 +190,7 @@ def parse_arguments(argv: list[str] | None) -> dict[str, Any]:
             group = own.add_argument_group(title)
             for option in options:
                 how: dict[str, Any] = {
-                    "type": option.parse,
+                    "type": option.convert,
                     "metavar": option.metavar,
                     "action": "append" if option.repeats else "store",
                 }

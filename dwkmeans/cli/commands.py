@@ -25,7 +25,7 @@ from dwkmeans.io.checkpoint import Checkpoint
 from dwkmeans.io.inputs import Input, open_table
 from dwkmeans.io.locations import Location, list_files
 from dwkmeans.io.model_file import FILE_NAME, read_model, write_model
-from dwkmeans.io.output import SUCCESS, WORK, Output, open_output, refuse_overlap
+from dwkmeans.io.output import SUCCESS, WORK, Output, open_output, refuse_foreign, refuse_overlap
 from dwkmeans.io.patterns import matching
 from dwkmeans.predict import match_for_labels, match_selected, write_columns, write_labels
 
@@ -35,6 +35,7 @@ Options = dict[str, Any]
 LABEL_FILES = ("labels.zarr", "labels.parquet")
 RUN_FILES = (FILE_NAME, *LABEL_FILES, "features.csv", "clusters.csv", "report.html", "run.toml", SUCCESS)
 SUFFIXES = (".zarr", ".parquet")
+OTHER_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".npy", ".xlsx", ".gz")
 
 
 def run_command(options: Options) -> Summary:
@@ -80,6 +81,10 @@ def fit(options: Options) -> Summary:
 def predict(options: Options) -> Summary:
     model, target = _model(options), _place(options, options["output"])
     is_file = target.name.endswith(SUFFIXES)
+    if target.name.lower().endswith(OTHER_SUFFIXES):
+        raise InputError(f"Labels are written as .parquet or .zarr, or into a folder; got {target.name!r}.")
+    if (target / FILE_NAME).exists():
+        raise InputError(f"{target} holds a fit, whose own labels would be lost. Choose another output, with -o.")
     with (
         _one_file(options, target)
         if is_file
@@ -105,10 +110,10 @@ def select(options: Options) -> Summary:
     if not target.name.endswith(SUFFIXES):
         raise InputError(f"End the output's name in .zarr or .parquet, to say which to write; got {target.name!r}.")
     with _one_file(options, target) as (data, output):
-        names = match_selected(model, data).names
-        n_rows = write_columns(data, names, _kept(options, data), output.staged / target.name)
+        matched = match_selected(model, data)
+        n_rows = write_columns(matched.data, matched.names, _kept(options, data), output.staged / target.name)
         output.publish()
-    return summaries.of_copy(names, n_rows, {}, target)
+    return summaries.of_copy(matched.names, n_rows, {}, target)
 
 
 def convert(options: Options) -> Summary:
@@ -137,7 +142,7 @@ def _working(
     """The output is claimed first, so that a refusal comes before any long work."""
     places = [_place(options, path) for path in options["input"]]
     inputs = [each for place in places for each in ([place] if place.exists() else list_files(place))]
-    refuse_overlap(inputs, work, [work, *(folder / name for name in owned)])
+    refuse_overlap(inputs, _place(options, options["output"]), [work, *(folder / name for name in owned)])
     with open_output(folder, owned, work, overwrite=options.get("overwrite", False)) as output:
         # Parsed text goes beside the output, which workers on other machines are likelier to see.
         with dask.config.set({"temporary-directory": output.scratch.path} if work.is_local else {}):
@@ -147,6 +152,8 @@ def _working(
 
 
 def _one_file(options: Options, target: Location) -> contextlib.AbstractContextManager[tuple[Input, Output]]:
+    if options.get("overwrite"):
+        refuse_foreign(target)
     return _working(options, target.parent, [target.name], target.parent / f".{target.name}{WORK}")
 
 

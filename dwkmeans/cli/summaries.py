@@ -39,7 +39,7 @@ def of_fit(model: Model, n_rows: int, folder: Location, labels: str) -> Summary:
     largest = np.sort(np.argsort(-model.sizes, kind="stable")[:MOST_LINES])
     sentences = words.cluster_sentences(model, most=2)
     lines += _aligned(
-        [("cluster", "size", ""), *((str(each), f"{model.sizes[each]:,.0f}", sentences[each]) for each in largest)],
+        [("cluster", "size", ""), *((str(each), words.amount(model.sizes[each]), sentences[each]) for each in largest)],
         ">><",
     )
     lines += [*_rest(len(model.sizes) - len(largest), "clusters.csv"), ""]

@@ -81,6 +81,7 @@ class Model:
     left_out: dict[str, str]  # name → why
     duplicates: list[list[int]]
     sizes: np.ndarray  # (k,) rows, or their total weight
+    weighted: bool
     n_rows: int
     history: list[Step]
     converged: bool

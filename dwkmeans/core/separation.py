@@ -73,4 +73,4 @@ def count_doubtful(sample: Sample, stats: ClusterStats, labels: np.ndarray, fewe
         allowed = np.maximum(LOOSE_WIDTHS**2 * usual, (LOOSE_SHARE * distance) ** 2)
         return len(own) < fewest_rows or bool((own.mean(axis=0) > allowed).any())
 
-    return sum(map(is_doubtful, small))
+    return sum(map(is_doubtful, small.tolist()))

@@ -20,7 +20,7 @@ class Taming:
 
     @staticmethod
     def none(n_columns: int) -> "Taming":
-        return Taming(*(np.full(n_columns, value) for value in (-np.inf, np.inf, -np.inf, np.inf, 0.0)))
+        return Taming(*np.repeat([[-np.inf], [np.inf], [-np.inf], [np.inf], [0]], n_columns, axis=1))
 
     @property
     def limits(self) -> tuple[np.ndarray, ...]:
@@ -35,7 +35,7 @@ class Taming:
         return np.isfinite(self.low) | np.isfinite(self.high)
 
     def take(self, columns: np.ndarray) -> "Taming":
-        return Taming(*(limit[columns] for limit in self.limits), self.knee[columns])
+        return Taming(*(each[columns] for each in (*self.limits, self.knee)))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         if not self.changed.any():

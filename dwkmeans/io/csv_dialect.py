@@ -12,7 +12,6 @@ import charset_normalizer
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.locations import Location, unreadable
@@ -50,7 +49,9 @@ def read_dialect(file: Location, options: ReadOptions, scratch: Path) -> Dialect
     width = Counter(len(row) for _, row in reversed(rows)).most_common(1)[0][0]
     top = _first_row(rows, width) if options.skip_rows is None else 0
     (line, first), body = rows[top], [row for _, row in rows[top + 1 :] if len(row) == width]
-    if len(first) != width or (top and len(rows[top - 1][1]) == width - 1 > 1):
+    # A line with one field too few is a header and no title, such as one name above numbers with decimal commas.
+    lacks_a_name = top and len(rows[top - 1][1]) == width - 1 and (width > 2 or all(map(_looks_numeric, first)))
+    if len(first) != width or lacks_a_name:
         line, first = (line, first) if len(first) != width else rows[top - 1]
         raise InputError(
             f"Line {line} of {file} has {len(first)} fields, and the rows below it have {width}. "
@@ -66,31 +67,6 @@ def read_dialect(file: Location, options: ReadOptions, scratch: Path) -> Dialect
     skip = (options.skip_rows or 0) + (line if named else line - 1)
     cells = pa.array([cell for row in (body if named else [first, *body]) for cell in row], pa.string())
     return Dialect(encoding, delimiter, escape, skip, names, named, cells)
-
-
-def find_decimal(file: Location, dialects: list[Dialect]) -> str:
-    """The decimal mark, from cells that are a number under only one of the two."""
-    if any(dialect.delimiter == "," for dialect in dialects) and not _quoted_commas(dialects):
-        return "."
-    cells = pa.concat_arrays([dialect.cells for dialect in dialects[:8]])
-    (by_point, is_point, _), (by_comma, is_comma, _) = (NumberFormat(mark).parse(cells) for mark in ".,")
-    points, commas = (is_point & ~is_comma).sum(), (is_comma & ~is_point).sum()
-    unclear = is_point & is_comma & (by_point != by_comma)
-    if not points and not commas and unclear.any():
-        cell = cells[int(unclear.argmax())].as_py()
-        if dialects[0].delimiter == "," or (dialects[0].delimiter != ";" and "." in cell):
-            return "."
-        raise InputError(
-            f"In {file}, {cell!r} could be {by_point[unclear][0]:g} or {by_comma[unclear][0]:g}. "
-            "Say which mark is the decimal one, with --decimal . or --decimal ,"
-        )
-    return "," if commas > points else "."
-
-
-def _quoted_commas(dialects: list[Dialect]) -> bool:
-    return any(
-        pc.any(pc.match_substring_regex(dialect.cells, r"^\s*[+-]?[\d.]+,\d+\s*$")).as_py() for dialect in dialects
-    )
 
 
 def _read_head(file: Location, encoding: str | None) -> tuple[str, str]:
@@ -122,10 +98,17 @@ def _sniff(lines: list[str], delimiter: str | None, scratch: Path) -> tuple[str,
     head = scratch / "head.csv"
     head.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines[:200] if line.strip()), encoding="utf-8")
     given = ", delim = ?" if delimiter else ""
-    query = f"select Delimiter, Escape from sniff_csv(?, all_varchar = true, strict_mode = false {given})"
+    query = f"""
+        select Delimiter, Escape, len(Columns)
+        from sniff_csv(?, all_varchar = true, strict_mode = false, ignore_errors = ? {given})
+    """
     try:
         with duckdb.connect(config={"threads": 1}) as connection:
-            found, escape = connection.execute(query, [str(head), *([delimiter] if delimiter else [])]).fetchall()[0]
+            for lenient in (False, True):  # one ragged row makes the whole file look like a single column
+                arguments = [str(head), lenient, *([delimiter] if delimiter else [])]
+                found, escape, width = connection.execute(query, arguments).fetchall()[0]
+                if width > 1:
+                    break
     except duckdb.Error:  # the rows will show what is wrong, and where
         found, escape = delimiter or ",", '"'
     return found, escape if escape == "\\" else '"'

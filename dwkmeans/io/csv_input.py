@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dwkmeans.io.csv_dialect import Dialect, find_decimal, read_dialect
-from dwkmeans.io.csv_parse import parse_csv
+from dwkmeans.io.csv_decimal import find_decimal, matches
+from dwkmeans.io.csv_dialect import Dialect, read_dialect
+from dwkmeans.io.csv_parse import NUMBERS, TEXT, WORDS, parse_csv
 from dwkmeans.io.locations import Location, digest
 from dwkmeans.io.numbers import NumberFormat, is_text
 from dwkmeans.io.options import ReadOptions
@@ -26,6 +27,7 @@ from dwkmeans.io.source import unique_names
 
 logger = logging.getLogger(__name__)
 
+CLOSING_ROWS = 1000
 TOTAL_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
 
 
@@ -42,10 +44,10 @@ class CsvFiles(ParquetFiles):
     def __init__(
         self, files: list[Location], options: ReadOptions, verbatim: Callable[[list[str]], Sequence[str]]
     ) -> None:
-        """`verbatim` picks, from the names, the columns whose whole numbers may be ids and must keep their spelling."""
+        """`verbatim` picks, from the names, the columns that must keep their spelling, such as ids."""
         scratch = Scratch()
         dialects = [read_dialect(file, options, scratch.path) for file in files]
-        style = NumberFormat(options.decimal or find_decimal(files[0], dialects), tuple(options.na_values))
+        style = NumberFormat(options.decimal or find_decimal(files, dialects), tuple(options.na_values))
         kinds: dict[str, str] = {}
         for dialect in dialects:
             kinds = _column_types(dialect, style, verbatim(dialect.names)) | kinds
@@ -88,21 +90,30 @@ def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]
     shape = (-1, len(dialect.names))
     point = re.escape(style.decimal)
     plain, whole = (
-        np.asarray(pc.match_substring_regex(dialect.cells, pattern)).reshape(shape)
-        for pattern in (rf"^\s*[+-]?\d*{point}?\d+([eE][+-]?\d+)?\s*$", r"^\s*[+-]?\d+\s*$")
+        matches(dialect.cells, pattern).reshape(shape)
+        for pattern in (rf"[+-]?\d*{point}?\d+([eE][+-]?\d+)?", r"[+-]?\d+")
     )
     missing = np.asarray(pc.is_in(dialect.cells, pa.array(style.missing))).reshape(shape)
     is_number = (plain | missing).all(axis=0) & plain.any(axis=0)
-    may_be_id = (whole | missing).all(axis=0) & np.isin(dialect.names, verbatim)
-    return dict(zip(dialect.names, np.where(is_number & ~may_be_id, "DOUBLE", "VARCHAR").tolist(), strict=True))
+    may_be_id, kept = (whole | missing).all(axis=0), np.isin(dialect.names, verbatim)
+    kinds = np.select([kept & ~is_number, is_number & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT)
+    return dict(zip(dialect.names, kinds.tolist(), strict=True))
 
 
 def _without_total(part: Part, dialect: Dialect) -> Part:
-    """A spreadsheet's closing row of sums is no record."""
-    end = part.n_rows
-    last = [column[0].as_py() for column in part.read(dialect.names[:3], slice(end - 1, end))] if end > 1 else []
+    """A spreadsheet's closing row of sums is no record, and neither are the empty rows below it."""
+    if part.n_rows < 2:
+        return part
+    start = max(part.n_rows - CLOSING_ROWS, 1)
+    rows = zip(*(column.to_pylist() for column in part.read(dialect.names[:3], slice(start, part.n_rows))), strict=True)
+    filled = [(at, row) for at, row in enumerate(rows, start) if any(cell is not None for cell in row)]
+    at, last = filled[-1] if filled else (0, ())
     labels = [cell for cell in last if str(cell).strip(" :").lower() in TOTAL_LABELS]
     if not labels or pc.sum(pc.equal(dialect.cells, labels[0])).as_py() > 1:
         return part
+    if at + 1 < part.n_rows and any(
+        column.null_count < len(column) for column in part.read(dialect.names, slice(at + 1, part.n_rows))
+    ):
+        return part
     logger.warning("The last row of %s is marked %r, and is left out.", part.title, labels[0])
-    return replace(part, group_edges=np.unique(part.group_edges.clip(max=end - 1)))
+    return replace(part, group_edges=np.unique(part.group_edges.clip(max=at)))

@@ -17,18 +17,20 @@ from dwkmeans.io.numbers import NumberFormat
 
 GROUP_CELLS, MOST_GROUP_ROWS = 2_000_000, 122_880
 LONGEST_LINE = 4 << 20
+#: How a column is parsed. In words, only an empty cell is missing: NA may be Namibia.
+NUMBERS, TEXT, WORDS = "numbers", "text", "words"
 
 
 def parse_csv(
     connection: Any, file: Location, dialect: Dialect, style: NumberFormat, kinds: list[str], spool: Path
 ) -> None:
-    """`kinds` has the SQL type to try for each column. Columns are stored as c0, c1, …, since SQL ignores case."""
+    """`kinds` says how to try each column. Columns are stored as c0, c1, …, since SQL ignores case."""
 
     def parse(text: str | Path) -> None:
         try:
             _copy(connection, str(text), dialect, style, kinds, spool)
         except duckdb.ConversionException:  # a late oddity: as text, each column gets judged by itself
-            _copy(connection, str(text), dialect, style, ["VARCHAR"] * len(kinds), spool)
+            _copy(connection, str(text), dialect, style, [TEXT if kind == NUMBERS else kind for kind in kinds], spool)
 
     tidy = spool.with_suffix(".csv")
     try:
@@ -52,15 +54,15 @@ def parse_csv(
 def _copy(connection: Any, text: str, dialect: Dialect, style: NumberFormat, kinds: list[str], spool: Path) -> None:
     group_rows = max(min(GROUP_CELLS // len(kinds), MOST_GROUP_ROWS), 2048)
     query = f"""
-        copy (from read_csv(
+        copy (select {{}} from read_csv(
             $text, auto_detect = false, hive_partitioning = false, header = false, columns = $columns, skip = $skip,
             delim = $delimiter, quote = '"', escape = $escape, decimal_separator = $decimal, nullstr = $missing,
             max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}
         )) to $spool (format parquet, compression uncompressed, dictionary_size_limit 0, row_group_size {group_rows})
     """
-    arguments = {
+    arguments: dict[str, Any] = {
         "text": re.sub(r"([*?[])", r"[\1]", text),  # DuckDB would take these for a glob
-        "columns": {f"c{at}": kind for at, kind in enumerate(kinds)},
+        "columns": {f"c{at}": "DOUBLE" if kind == NUMBERS else "VARCHAR" for at, kind in enumerate(kinds)},
         "skip": dialect.skip,
         "delimiter": dialect.delimiter,
         "escape": dialect.escape,
@@ -68,7 +70,18 @@ def _copy(connection: Any, text: str, dialect: Dialect, style: NumberFormat, kin
         "missing": [word for word in style.missing if dialect.delimiter not in word],
         "spool": str(spool),
     }
-    connection.execute(query, arguments)
+    selection = "*"
+    if WORDS in kinds and set(kinds) != {WORDS}:  # the reader's marks for a missing cell hold for all columns or none
+        selection = ", ".join(_converted(f"c{at}", kind, style) for at, kind in enumerate(kinds))
+        arguments |= {"columns": dict.fromkeys(arguments["columns"], "VARCHAR"), "marks": style.missing}
+    connection.execute(query.format(selection), arguments | ({"missing": ""} if WORDS in kinds else {}))
+
+
+def _converted(name: str, kind: str, style: NumberFormat) -> str:
+    cell = name if kind == WORDS else f"if({name} in $marks, null, {name})"
+    if kind == NUMBERS:
+        cell = f"{cell}::double" if style.decimal == "." else f"translate({cell}, ',.', '.,')::double"
+    return f"{cell} as {name}"
 
 
 def _explained(file: Location, dialect: Dialect, error: Exception) -> Exception:

@@ -15,7 +15,7 @@ from dwkmeans.core.errors import InputError
 from dwkmeans.core.sweep import Rows
 from dwkmeans.io.locations import Options
 from dwkmeans.io.opening import open_source
-from dwkmeans.io.options import ReadOptions
+from dwkmeans.io.options import ReadOptions, split_na_values
 from dwkmeans.io.patterns import matching, suggestion
 from dwkmeans.io.source import Column, Label, Source, name_finder
 
@@ -87,22 +87,24 @@ class Input:
     def values(self, names: Sequence[str], edges: np.ndarray, dtype: np.dtype | None = None) -> Blocks:
         dtype = dtype or self.dtype(names)
         blocks = self.source.values(names, dtype, edges).map(_of_length, np.diff(edges).tolist())
-        if self.missing_codes:
-            blocks = blocks.map(partial(_blank, self.missing_codes))
+        if self.missing_codes and dtype.kind == "f":
+            blocks = blocks.map(partial(_blank, self._codes(names)))
         return replace(blocks, row_bytes=len(names) * dtype.itemsize)
 
     def label(self, names: Sequence[str], label: Label, values: Callable[[], Blocks]) -> Any:
         """`label` applied to all rows, in the form that suits the input."""
         if self.missing_codes:  # a Dask collection is labelled in its own chunks, and not through `values`
-            label = partial(_label_blanked, label, self.missing_codes)
+            label = partial(_label_blanked, label, self._codes(names))
         return self.source.label(names, self.dtype(names), label, values)
 
     def records(self, names: Sequence[str], keep: Sequence[str], edges: np.ndarray) -> Blocks:
-        """Arrow tables of the kept columns as they are, then of `names` with any text read as numbers."""
+        """Arrow tables of the kept columns as they are, then of `names` with text and missing codes decoded."""
         texts = [column.name for column in self.source.columns(names) if column.stored == "numbers as text"]
         order = [*(name for name in keep if name not in names), *names]
         records = self.source.records(order, edges)
-        return records.map(partial(_with_numbers, texts), self.values(texts, edges)) if texts else records
+        if texts:
+            records = records.map(partial(_with_numbers, texts), self.values(texts, edges))
+        return records.map(partial(_with_nulls, list(names), self._codes(names))) if self.missing_codes else records
 
     def table(self, names: list[str], edges: np.ndarray, sample_weight: Any = None) -> Table:
         values, dtype = self.values(names, edges), self.dtype(names)
@@ -114,6 +116,12 @@ class Input:
     @cached_property
     def _finder(self) -> Any:
         return name_finder(self.source.names)
+
+    def _codes(self, names: Sequence[str]) -> np.ndarray:
+        """(codes, columns) as each column stores them: −9.9 is another number in float32."""
+        kinds = (each.dtype if each.dtype and each.dtype.kind == "f" else float for each in self.source.columns(names))
+        with np.errstate(over="ignore"):
+            return np.array([np.array(self.missing_codes, kind) for kind in kinds], float).T
 
     def _weights(self, weights: Any, edges: np.ndarray) -> Blocks:
         if isinstance(weights, str):
@@ -157,7 +165,7 @@ def open_table(
         [each] if isinstance(each, str) else list(() if each is None else each)
         for each in (columns, exclude, keep, options.pop("na_values", None))
     )
-    reading = ReadOptions(na_values=[*map(str, na_values)], **options)
+    reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
     source = open_source(data, reading, keep)
     chosen = set(matching(columns, source.names, "columns") if columns else source.names)
     unwanted = {name: "not chosen" for name in source.names if name not in chosen}
@@ -180,11 +188,20 @@ def _with_numbers(names: list[str], records: Any, values: np.ndarray) -> Any:
     return records
 
 
-def _blank(codes: list[float], values: np.ndarray) -> np.ndarray:
-    return np.where(np.isin(values, np.array(codes, values.dtype)), np.nan, values)
+def _with_nulls(names: list[str], codes: np.ndarray, records: Any) -> Any:
+    import pyarrow.compute as pc
+
+    for name, own in zip(names, codes.T, strict=True):
+        is_code = np.isin(records[name].cast("double", safe=False), own)
+        records = records.set_column(records.column_names.index(name), name, pc.if_else(is_code, None, records[name]))
+    return records
 
 
-def _label_blanked(label: Label, codes: list[float], values: np.ndarray) -> np.ndarray:
+def _blank(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(np.any([values == code for code in codes], axis=0), np.nan, values)
+
+
+def _label_blanked(label: Label, codes: np.ndarray, values: np.ndarray) -> np.ndarray:
     return label(_blank(codes, values))
 
 

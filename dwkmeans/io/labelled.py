@@ -1,77 +1,20 @@
 """Arrays with named dimensions, from xarray or from a Zarr group, as tables."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import dask.base
-import numpy as np
-
-from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
-from dwkmeans.io.grid import Grid, Layout, Region, Stored, Variable, open_matrix
-from dwkmeans.io.locations import Location
+from dwkmeans.io.grid import Grid, Layout, Stored, Variable, open_matrix
 from dwkmeans.io.source import Column, unique_names
+from dwkmeans.io.views import Decoded, OnDisk, Transposed
 
 FEATURE_DIMS = {"band", "channel", "column", "feature", "variable", "wavelength"}
-PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned", "units", "calendar"}
 
 
 class Labelled(NamedTuple):
     array: Any
     dims: tuple[str, ...]  # empty if they have no names
-
-
-class Decoded:
-    """A stored array whose packed and no-data values xarray decodes."""
-
-    def __init__(self, stored: Stored, attributes: dict[str, Any]) -> None:
-        self._stored, self._attributes, self.shape = stored, attributes, stored.shape
-        self.dtype = self._decode(np.zeros([1] * len(stored.shape), stored.dtype)).dtype
-        self.place = stored.place
-        self.row_edges, self.fingerprint, self.facts = stored.row_edges, stored.fingerprint, stored.facts
-
-    @staticmethod
-    def if_packed(array: Stored, attributes: Mapping[str, Any]) -> Any:
-        packing = {name: value for name, value in attributes.items() if name in PACKING}
-        if " since " not in str(packing.get("units")):
-            packing.pop("units", None)
-        if packing.get("_FillValue") != packing.get("_FillValue"):  # NaN needs no decoding
-            del packing["_FillValue"]
-        return Decoded(array, packing) if packing and array.dtype.kind in "iuf" else array
-
-    def read(self, region: Region) -> np.ndarray:
-        return self._decode(self._stored.read(region))
-
-    def _decode(self, raw: np.ndarray) -> np.ndarray:
-        import xarray
-
-        dims = [f"axis{axis}" for axis in range(raw.ndim)]
-        return xarray.decode_cf(xarray.Dataset({"cells": (dims, raw, self._attributes)}))["cells"].values
-
-
-@dataclass
-class _OnDisk:
-    """An xarray variable that was opened without Dask, and is not loaded."""
-
-    variable: Any
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    place: Location | None = None
-
-    def read(self, region: Region) -> np.ndarray:
-        return self.variable[region].values
-
-    def row_edges(self, axis: int, line: int, size: BlockSize) -> np.ndarray | None:
-        step = self.variable.encoding.get("preferred_chunks", {}).get(self.variable.dims[axis])
-        return np.append(np.arange(0, self.shape[axis], step), self.shape[axis]) if isinstance(step, int) else None
-
-    def fingerprint(self) -> str:
-        return dask.base.tokenize(self.variable.chunk().data)
-
-    def facts(self) -> dict[str, str]:
-        return {}
 
 
 def open_xarray(data: Any, feature_dim: str | None) -> Grid:
@@ -103,7 +46,7 @@ def _cells(variable: Any) -> Any:
 
             variable = xarray.decode_cf(xarray.Dataset({"cells": variable}), decode_times=False)["cells"]
         return variable.data if variable.chunks else variable.values
-    return Decoded.if_packed(_OnDisk(variable, variable.shape, variable.dtype), variable.attrs)
+    return Decoded.if_packed(OnDisk(variable, variable.shape, variable.dtype), variable.attrs)
 
 
 def open_labelled(arrays: dict[str, Labelled], coords: Any, feature_dim: str | None) -> Grid:
@@ -150,9 +93,10 @@ def _largest(arrays: dict[str, Labelled]) -> Labelled:
 
 
 def _turned(labelled: Labelled, dims: tuple[str, ...]) -> Labelled:
-    if labelled.dims == dims or set(labelled.dims) != set(dims) or isinstance(labelled.array, Stored):
+    if labelled.dims == dims or set(labelled.dims) != set(dims):
         return labelled
-    return Labelled(labelled.array.transpose([labelled.dims.index(dim) for dim in dims]), dims)
+    array, axes = labelled.array, [labelled.dims.index(dim) for dim in dims]
+    return Labelled(Transposed(array, axes) if isinstance(array, Stored) else array.transpose(axes), dims)
 
 
 def _feature_dim(dims: tuple[str, ...], given: str | None) -> str:

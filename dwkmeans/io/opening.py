@@ -1,11 +1,14 @@
 """Tells what kind of input something is, and opens it. Each kind's libraries load only when it occurs."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+from fsspec.utils import infer_compression
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import open_matrix
@@ -14,6 +17,8 @@ from dwkmeans.io.numbers import NumberFormat
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.patterns import matching
 from dwkmeans.io.source import Source
+
+logger = logging.getLogger(__name__)
 
 FORMATS = {
     "parquet": "Parquet",
@@ -55,7 +60,10 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -
         return open_matrix(data)
     from sklearn.utils.validation import check_array
 
-    return open_matrix(check_array(data, ensure_all_finite=False))
+    try:
+        return open_matrix(check_array(data, ensure_all_finite=False))
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def _is_a(data: Any, module: str, *classes: str) -> bool:
@@ -89,9 +97,7 @@ def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location]]:
     by_format: dict[str, list[Location]] = {}
     for place in places:
         files = list_files(place)
-        known = [file for file in files if _format_by_name(file)]
-        # Beside data files, a folder may hold notes and checksums.
-        for file in known if known and place.fs.isdir(place.path) else files:
+        for file in _data_files(place, files) if place.fs.isdir(place.path) else files:
             by_format.setdefault(
                 _format_by_name(file) or MAGIC.get(file.fs.cat_file(file.path, start=0, end=4), "CSV"), []
             ).append(file)
@@ -101,8 +107,30 @@ def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location]]:
     return by_format.popitem()
 
 
+def _data_files(folder: Location, files: list[Location]) -> list[Location]:
+    """Beside data files, a folder may hold notes and checksums."""
+    known, others = ([file for file in files if bool(_format_by_name(file)) is wanted] for wanted in (True, False))
+    if not known or not others:
+        return files
+    start = _first_line(known[0])
+    for file in others:
+        if start and _first_line(file) == start:
+            raise InputError(
+                f"{file} starts as {known[0].name} does, but is not named as a data file. Rename it, or choose "
+                f"the files with a glob, such as '{folder}/*'."
+            )
+    logger.warning("%d other file(s) in the folder are not read, such as %s.", len(others), others[0])
+    return known
+
+
+def _first_line(file: Location) -> bytes:
+    head = file.fs.cat_file(file.path, start=0, end=200)
+    return head[:4] if head[:4] in MAGIC else head.partition(b"\n")[0].strip()
+
+
 def _format_by_name(file: Location) -> str | None:
-    return next((FORMATS[suffix] for suffix in file.name.lower().split(".")[:0:-1][:2] if suffix in FORMATS), None)
+    name = PurePath(file.name.lower())
+    return FORMATS.get((PurePath(name.stem) if infer_compression(name.name) else name).suffix[1:])
 
 
 def _only(places: list[Location], kind: str) -> Location:

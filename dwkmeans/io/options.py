@@ -2,6 +2,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from dwkmeans.core.errors import InputError
 from dwkmeans.io.locations import Options
 
 
@@ -22,4 +23,18 @@ class ReadOptions:
     @property
     def missing_codes(self) -> list[float]:
         """Those of `na_values` that are numbers, and so may stand in a numeric column."""
-        return [float(text) for text in self.na_values if re.fullmatch(r"[+-]?(\d+\.?\d*([eE][+-]?\d+)?|inf)", text)]
+        texts = (text.replace(",", ".") for text in self.na_values)
+        return [float(text) for text in texts if re.fullmatch(r"[+-]?(\d+\.?\d*([eE][+-]?\d+)?|inf)", text)]
+
+
+def split_na_values(given: Sequence[object], decimal: str | None) -> list[str]:
+    """Each may be a list with commas, unless it is a number with a decimal comma."""
+    values = []
+    for text in map(str, given):
+        is_number = re.fullmatch(r"[+-]?\d+,\d+", text)
+        if is_number and not decimal:
+            raise InputError(
+                f"na_values {text!r} could be one number or two. Say which, with --decimal , or --decimal ."
+            )
+        values += [text] if is_number and decimal == "," else [part.strip() for part in text.split(",")]
+    return values

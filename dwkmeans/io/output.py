@@ -88,6 +88,19 @@ def refuse_overlap(inputs: Sequence[Location], target: Location, replaced: Seque
             )
 
 
+def refuse_foreign(target: Location) -> None:
+    """One file or array must not take the place of a whole folder of other data."""
+    if not target.children():
+        return
+    if target.name.endswith(".zarr") and target.is_zarr():
+        import zarr
+
+        node = zarr.open(target.zarr_store(read_only=True), mode="r")
+        if isinstance(node, zarr.Array) or "cluster" in node:
+            return
+    raise InputError(f"{target} is a folder of other data, and no earlier result. Choose another output, or remove it.")
+
+
 def _remove(work: Location, prefix: str) -> None:
     for name in work.children():
         if name.startswith(prefix):

@@ -1,5 +1,6 @@
 """Parquet files as one table, matched by column name."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -172,7 +173,8 @@ def _matched(parts: list[Part], types: dict[str, pa.DataType]) -> list[Part]:
 
 
 def _is_whole(text: str) -> bool:
-    return text.removeprefix("-").isdecimal() and len(text) < 19
+    """Only where the number spells the text exactly, so that the code 01234 stays as it is."""
+    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text))
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:

@@ -7,9 +7,10 @@ import zarr
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import Grid, open_matrix
-from dwkmeans.io.labelled import Decoded, Labelled, open_labelled
+from dwkmeans.io.labelled import Labelled, open_labelled
 from dwkmeans.io.locations import Location, natural_order
 from dwkmeans.io.source import unique_names
+from dwkmeans.io.views import Decoded
 from dwkmeans.io.zarr_array import ZarrArray
 from dwkmeans.io.zarr_output import NAMES_ATTRIBUTE
 

@@ -20,7 +20,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(color=color, listed=words.listed, most_rows=MOST_ROWS)
+_TEMPLATES.globals.update(amount=words.amount, color=color, listed=words.listed, most_rows=MOST_ROWS)
 
 
 def render_page(model: Model) -> str:

@@ -48,7 +48,7 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         own_text, overall_text = (number(value, own - overall) for value in (own, overall))
         return f"{model.names[column]} {verb} {own_text}, against {overall_text} overall"
 
-    sentences = []
+    sentences, whole = [], "the weight" if model.weighted else "rows"
     for cluster, size in enumerate(model.sizes):
         strengths = np.abs(all_contrasts[cluster, columns])
         best = [i for i in np.argsort(-strengths)[:most] if strengths[i] > max(NOTABLE, strengths.max() / 4)]
@@ -59,7 +59,7 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         else:
             examples = [f"{model.names[column]} {number(centers[cluster, column])}" for column in columns[:most]]
             clauses = [f"near the average in the selected columns ({', '.join(examples)})"]
-        sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of rows", *clauses]))
+        sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of {whole}", *clauses]))
     return sentences
 
 
@@ -72,6 +72,11 @@ def number(value: float, resolution: float | None = None) -> str:
     plain = f"{value:,.{max(digits - 1 - size, 0)}f}"
     text = f"{value:.{digits}g}" if not -5 < size < 13 else plain.rstrip("0").rstrip(".") if "." in plain else plain
     return f"−{text[1:]}" if value < 0 else text
+
+
+def amount(size: float) -> str:
+    """A cluster's rows, or its weight."""
+    return f"{size:,.0f}" if size >= 1000 else number(size)
 
 
 def percent(share: float) -> str:
