@@ -39,6 +39,8 @@ FORMS = {
     "European thousands": text(
         TABLE.assign(count=[f"{cell:,.0f}".replace(",", ".") for cell in TABLE["count"]]), sep=";", decimal=","
     ),
+    "negatives in brackets": text(TABLE.assign(c=[f"({-cell})" if cell < 0 else cell for cell in TABLE.c])),
+    "trailing minus": text(TABLE.assign(c=[f"{-cell}-" if cell < 0 else cell for cell in TABLE.c])),
     "title": "Quarterly export\n\n" + text(),
     "title with commas": "Sales, by region, 2020\n" + text(sep=";", decimal=","),
     "padded title": "Quarterly export,,,,,,\nMade on,Monday,,,,,\n,,,,,,\n" + text(),

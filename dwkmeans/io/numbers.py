@@ -14,7 +14,8 @@ from dwkmeans.io.source import Column, side_by_side
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A", "#NA", "?", "-", ".")
 #: Cells of a text column by which it is judged.
 JUDGED_CELLS = 2000
-_BOOLEANS = {"true": "1", "false": "0"}
+#: Booleans, and the negatives of typesetters and accountants.
+_SPELLINGS = {"^true$": "1", "^false$": "0", "−": "-", r"^\((.+)\)$|^(.+)-$": r"-\1\2"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class NumberFormat:
         text = pc.utf8_lower(pc.utf8_trim_whitespace(text.cast(pa.large_string())))
         empty = pc.or_(pc.is_null(text), pc.is_in(text, pa.array([each.strip().lower() for each in self.missing])))
         point, groups = (r"\.", "[,' \u00a0\u202f]") if self.decimal == "." else (",", "[.' \u00a0\u202f]")
-        for old, new in {"−": "-", **{f"^{word}$": digit for word, digit in _BOOLEANS.items()}}.items():
+        for old, new in _SPELLINGS.items():
             text = pc.replace_substring_regex(text, old, new)
         whole = rf"(\d+|[1-9]\d{{0,2}}({groups}\d{{3}})+)"
         valid = pc.match_substring_regex(text, rf"^[+-]?(({whole}({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$")
