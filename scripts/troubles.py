@@ -74,6 +74,20 @@ def spending(rng):
     return np.where(rng.random(values.shape) < 0.02, -1, 40 * np.exp(0.6 * values)), labels
 
 
+def skewed(make):
+    def table(rng):
+        values, labels = blobs(seed=rng)
+        return make(rng, np.exp(0.7 * values)), labels
+
+    return table
+
+
+def survey(rng):
+    values, labels = blobs(seed=rng)
+    answers = np.clip(np.round(4 + 1.5 * values / values.std(axis=0)), 1, 7)
+    return np.where(rng.random(values.shape) < 0.03, rng.choice([-9, 98, 99], values.shape), answers), labels
+
+
 def uneven_spreads(rng, k):
     """Well-separated clusters, each with a spread of its own in each real column."""
     values, labels = blobs(seed=rng, k=k, gap=14)
@@ -99,6 +113,14 @@ CASES = {
     "rows in another unit": spoilt_rows(0.01, lambda rng, values: values * np.where(np.arange(15) < 3, 100, 1)),
     "rows of garbage": spoilt_rows(0.01, lambda rng, values: rng.normal(0, 20, values.shape)),
     "amounts with a code for unknown": spending,
+    "survey answers with codes": survey,
+    "debits with a few refunds": skewed(
+        lambda rng, amounts: amounts * rng.choice([-1, 1], amounts.shape, p=[0.997, 0.003])
+    ),
+    "amounts above a base": skewed(lambda rng, amounts: 1000 + amounts),
+    "amounts with gross outliers": skewed(
+        lambda rng, amounts: np.where(rng.random(amounts.shape) < 0.005, 1e7, amounts)
+    ),
     "small clusters": plain(rows=3000, shares=[0.96, 0.02, 0.01, 0.01], gap=10),
     "many clusters": plain(rows=4000, k=40, real=8),
     "many clusters in two columns": plain(k=12, real=2),

@@ -80,6 +80,14 @@ def test_nearly_empty_columns_change_neither_k_nor_the_selection(seed):
     assert model.n_clusters_ == 4 and model.get_support(indices=True).tolist() == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    "levels", [[9, 19, 49, 99], [1, 3, 9], [-1, 0, 1, 2], [-8, -7, -6, *[4, 5, 6] * 9], [*range(1, 10)], [0, 1, 9]]
+)
+def test_levels_that_look_like_codes_are_kept(levels):
+    values = np.column_stack([blobs()[0], np.resize(levels, ROWS)])
+    assert WKMeans(4, random_state=0).fit(values).treatments_ == {}
+
+
 def test_a_common_zero_is_an_amount():
     values, _ = blobs()
     values[:, -1] = (values[:, -1] + 500) * (np.arange(ROWS) % 3 > 0)

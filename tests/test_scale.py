@@ -112,7 +112,7 @@ def test_a_pass_stays_within_the_memory_formula(tmp_path, shape, chunks, k):
     data = open_table(store(tmp_path / "t.zarr", values, chunks, compressors=None))
     size = block_size(allowed, shape[1], 4, k)
     table = data.table(data.features, data.plan(data.features, size))
-    taming = Taming(*(np.full(shape[1], value) for value in (-9.0, 9.0, -5.0, 5.0, 1.0)))
+    taming = Taming(*(np.full(shape[1], value) for value in (-9.0, 9.0, -5.0, 5.0, 0.0, 1.0)))
     run = partial(sweep_table, table, taming, values[:k].astype(float), np.ones(shape[1]))
     with dask.config.set(scheduler="sync"):
         run()

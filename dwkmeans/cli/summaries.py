@@ -48,7 +48,7 @@ def of_fit(model: Model, n_rows: int, folder: Location, labels: str) -> Summary:
             "Scores for k (higher is better): " + ", ".join(f"{k}: {score:.2f}" for k, score in model.k_scores)
         )
     lines += _grouped("Left out", model.left_out) + _grouped(
-        "Tamed", {name: how if how == "log scale" else "outliers" for name, how in model.treatments.items()}
+        "Tamed", {name: "outliers" if "values" in how else "log scale" for name, how in model.treatments.items()}
     )
     lines += [f"Near-duplicates: {words.listed(group)}" for group in model.duplicate_names[:5]]
     lines += [

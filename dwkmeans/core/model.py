@@ -134,7 +134,9 @@ class Model:
                 notes.append(f"values {beyond} count as missing ({how_many})")
             if beyond := _beyond(floor, ceiling):
                 notes.append(f"{'other ' * len(notes)}values {beyond} are capped there")
-            found[self.names[column]] = "; ".join(notes + ["log scale"] * bool(taming.knee[column]))
+            if taming.knee[column]:
+                notes.append(f"log scale from {origin:.4g}" if (origin := taming.origin[column]) else "log scale")
+            found[self.names[column]] = "; ".join(notes)
         return found
 
 

@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from dwkmeans.core.caps import find_caps
+from dwkmeans.core.codes import fence_off_codes
+from dwkmeans.core.logs import Log, find_log
 from dwkmeans.core.sweep import Sample
 from dwkmeans.core.taming import Taming
 
 FEWEST_ROWS = 40  # below this, nothing can be called unusual
-OUTLIER_RANGES = 6
+OUTLIER_RANGES, LOGGED_OUTLIER_RANGES = 6, 2
 FEW_VALUES, FEW_VALUES_OUTLIER_RANGES = 10, 100  # a handful of codes gives a poor range
 ISLAND_VALUES = 4
 #: Scattered values bunch up by chance, so each stray within this many of its spans asks more values of an island.
 STRAY_SPANS, VALUES_PER_STRAY = 10, 3
 SURE_VALUES = 12  # those of a tight group this large are no strays
 COMMON_SHARE = 0.05
-SKEW_LIMIT = 2
 
 Span = tuple[float, float]
 
@@ -45,7 +46,7 @@ class Tails(NamedTuple):
 class _Outline(NamedTuple):
     fence: Span
     islands: list[Span]
-    knee: float = 0.0
+    log: Log = Log(0, 0)
     caps: Span = (-np.inf, np.inf)
 
 
@@ -61,7 +62,7 @@ def read_tails(sample: Sample, extremes: np.ndarray, low: np.ndarray, high: np.n
         outline = _read_column(cells, sample.weights, np.append(extremes[:, column], [low[column], high[column]]))
         taming.low[column], taming.high[column] = bulk.low[column], bulk.high[column] = outline.fence
         taming.floor[column], taming.ceiling[column] = bulk.floor[column], bulk.ceiling[column] = outline.caps
-        taming.knee[column] = bulk.knee[column] = outline.knee
+        taming.origin[column], taming.knee[column] = bulk.origin[column], bulk.knee[column] = outline.log
         islands += [Island(column, *span) for span in outline.islands]
 
     islands = _drop_scattered(islands, np.vstack([sample.values, extremes]), k)
@@ -78,27 +79,34 @@ def read_tails(sample: Sample, extremes: np.ndarray, low: np.ndarray, high: np.n
 def _read_column(cells: np.ndarray, weights: np.ndarray, extremes: np.ndarray) -> _Outline:
     ordered = np.sort(cells)
     ordered = ordered[: ordered.searchsorted(np.nan)]
-    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > 0)
+    distinct, (least, most) = ordered[firsts], (-np.inf, np.inf)
+    if len(distinct) >= 3:
+        least, most = fence_off_codes(distinct, np.diff(firsts, append=len(ordered)))
+        distinct, extremes = _between(distinct, least, most), _between(extremes, least, most)
     if len(distinct) < 3:
-        return _Outline((-np.inf, np.inf), [])
-    (low, high), islands, *_ = _outline(distinct, extremes)
+        return _Outline((least, most), [])
+    (low, high), islands, *_ = _outline(distinct, extremes, OUTLIER_RANGES)
     if not low <= 0 <= high and weights[cells == 0].sum() > COMMON_SHARE * weights.sum():
         low, high = min(low, 0), max(high, 0)  # a common zero is an amount, however far off
-    if _starts_with_a_code(ordered, distinct):
-        low = max(low, distinct[0] / 2)
+    low, high = max(low, least), min(high, most)
 
-    kept = distinct[distinct.searchsorted(low) : distinct.searchsorted(high, "right")]
+    kept = _between(distinct, low, high)
     if len(kept) < FEW_VALUES:
         return _Outline((low, high), islands)
     inside = (cells >= low) & (cells <= high)
     cells, weights = cells[inside], weights[inside]
-    if kept[0] >= 0 and (skew := _skew(cells, weights)) > SKEW_LIMIT:
-        knee = kept[max(len(kept) // 100, int(kept[0] == 0))]
-        if abs(_skew(np.arcsinh(cells / knee), weights)) < skew / 2:
-            logged = _outline(np.arcsinh(distinct[distinct >= low] / knee), np.arcsinh(extremes / knee))
-            spans = [_unlogged(span, knee) for span in logged.islands]
-            return _Outline((low, _unlogged(logged.fence, knee)[1]), spans, knee)
+    if log := find_log(cells, weights, kept):
+        # The long tail is judged on the log scale, where it is no longer extreme.
+        logged = _outline(log.apply(distinct), log.apply(extremes), LOGGED_OUTLIER_RANGES)
+        start, end = log.undo(logged.fence)
+        fence = (low, min(end, most)) if kept[len(kept) // 2] > log.origin else (max(start, least), high)
+        return _Outline(fence, [log.undo(span) for span in logged.islands], log)
     return _Outline((low, high), islands, caps=find_caps(cells, weights, *_middle(kept)))
+
+
+def _between(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    return values[(values >= low) & (values <= high)]
 
 
 def _middle(distinct: np.ndarray) -> Span:
@@ -106,10 +114,10 @@ def _middle(distinct: np.ndarray) -> Span:
     return distinct[trim], distinct[-1 - trim]
 
 
-def _outline(distinct: np.ndarray, extremes: np.ndarray) -> _Outline:
+def _outline(distinct: np.ndarray, extremes: np.ndarray, ranges: int) -> _Outline:
     first, last = _middle(distinct)
     reach = last - first or np.diff(distinct).min()
-    ranges = OUTLIER_RANGES if len(distinct) >= FEW_VALUES else FEW_VALUES_OUTLIER_RANGES
+    ranges = ranges if len(distinct) >= FEW_VALUES else FEW_VALUES_OUTLIER_RANGES
     high, above = _walk_out(np.append(distinct[distinct >= last], extremes[extremes > last]), reach, ranges)
     low, below = _walk_out(-np.append(distinct[distinct <= first], extremes[extremes < first]), reach, ranges)
     return _Outline((-low, high), above + [(-end, -start) for start, end in below])
@@ -134,13 +142,6 @@ def _walk_out(tail: np.ndarray, reach: float, ranges: int) -> tuple[float, list[
     return max(limit, run[-1] + reach), list(zip(lows[found], highs[found], strict=True))
 
 
-def _starts_with_a_code(ordered: np.ndarray, distinct: np.ndarray) -> bool:
-    """Whether a repeated negative value, such as −1, stands apart in a column of amounts."""
-    if len(distinct) < 2 * FEW_VALUES or ordered[2] != ordered[0]:
-        return False
-    return distinct[0] < 0 <= distinct[1] and distinct[1] - distinct[0] > distinct[4] - distinct[1]
-
-
 def _drop_scattered(islands: list[Island], values: np.ndarray, k: int) -> list[Island]:
     """Islands of unrelated rows in more columns than there are clusters are a fault in the data."""
     if len(islands) < max(k, 3):
@@ -148,16 +149,3 @@ def _drop_scattered(islands: list[Island], values: np.ndarray, k: int) -> list[I
     members = np.array([island.holds(values) for island in islands])
     shared = members[:, members.sum(axis=0) > 1].sum(axis=1) > members.sum(axis=1) / 2
     return islands if (~shared).sum() < max(k, 3) else [islands[i] for i in np.flatnonzero(shared)]
-
-
-def _unlogged(span: Span, knee: float) -> Span:
-    with np.errstate(over="ignore"):
-        low, high = np.sinh(np.add(span, [-1e-9, 1e-9])) * knee
-    return low, high
-
-
-def _skew(cells: np.ndarray, weights: np.ndarray) -> float:
-    shares = weights / weights.sum()
-    gaps = (cells - shares @ cells) / np.ptp(cells)
-    squares = shares * gaps * gaps
-    return squares @ gaps / squares.sum() ** 1.5

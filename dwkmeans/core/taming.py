@@ -16,11 +16,12 @@ class Taming:
     high: np.ndarray  # (p,)
     floor: np.ndarray  # (p,) other cells below this are raised to it; −inf for none
     ceiling: np.ndarray  # (p,)
-    knee: np.ndarray  # (p,) a cell becomes asinh(x / knee), a log that allows 0; 0 leaves it alone
+    origin: np.ndarray  # (p,)
+    knee: np.ndarray  # (p,) a cell becomes asinh((x − origin) / knee), a log that allows 0; 0 leaves it alone
 
     @staticmethod
     def none(n_columns: int) -> "Taming":
-        return Taming(*np.repeat([[-np.inf], [np.inf], [-np.inf], [np.inf], [0]], n_columns, axis=1))
+        return Taming(*np.repeat([[-np.inf], [np.inf], [-np.inf], [np.inf], [0], [0]], n_columns, axis=1))
 
     @property
     def limits(self) -> tuple[np.ndarray, ...]:
@@ -35,7 +36,7 @@ class Taming:
         return np.isfinite(self.low) | np.isfinite(self.high)
 
     def take(self, columns: np.ndarray) -> "Taming":
-        return Taming(*(each[columns] for each in (*self.limits, self.knee)))
+        return Taming(*(each[columns] for each in (*self.limits, self.origin, self.knee)))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         if not self.changed.any():
@@ -46,20 +47,20 @@ class Taming:
         return self._compress(tamed)
 
     def without_limits(self) -> "Taming":
-        return replace(Taming.none(len(self.knee)), knee=self.knee)
+        return replace(Taming.none(len(self.knee)), origin=self.origin, knee=self.knee)
 
     def _compress(self, values: np.ndarray) -> np.ndarray:
         logged = np.flatnonzero(self.knee)
-        knees = self.knee[logged].astype(values.dtype)
+        origins, knees = (each[logged].astype(values.dtype) for each in (self.origin, self.knee))
         step = max(SLAB_CELLS // values.shape[1], 1)
         for start in range(0, len(values) if len(logged) else 0, step):
             slab = values[start : start + step]
-            slab[:, logged] = np.arcsinh(slab.take(logged, axis=1) / knees)
+            slab[:, logged] = np.arcsinh((slab.take(logged, axis=1) - origins) / knees)
         return values
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         """Back to the data's units."""
         logged = np.flatnonzero(self.knee)
         values = values.copy()
-        values[..., logged] = np.sinh(values[..., logged]) * self.knee[logged]
+        values[..., logged] = np.sinh(values[..., logged]) * self.knee[logged] + self.origin[logged]
         return values

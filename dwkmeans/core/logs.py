@@ -1,0 +1,49 @@
+"""Which columns need a log scale, and from where."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+SKEW_LIMIT = 2
+#: A column of amounts may have this share of refunds.
+MOST_REFUNDS = 0.05
+#: A log from elsewhere than 0 is harder to read, so it must leave no more skew than this.
+SYMMETRIC = 0.6
+
+
+class Log(NamedTuple):
+    """asinh((x − origin) / knee): a log that allows 0 and the other sign."""
+
+    origin: float
+    knee: float
+
+    def apply(self, cells: np.ndarray) -> np.ndarray:
+        return np.arcsinh((cells - self.origin) / self.knee)
+
+    def undo(self, span: tuple[float, float]) -> tuple[float, float]:
+        with np.errstate(over="ignore"):
+            low, high = np.sinh(np.add(span, [-1e-9, 1e-9])) * self.knee + self.origin
+        return low, high
+
+
+def find_log(cells: np.ndarray, weights: np.ndarray, distinct: np.ndarray) -> Log | None:
+    """From 0 for amounts of either sign, or else from the column's short end."""
+    skew = _skew(cells, weights)
+    if abs(skew) <= SKEW_LIMIT:
+        return None
+    sign = np.sign(skew)
+    for origin, most_skew in ((0.0, abs(skew) / 2), (distinct[0 if sign > 0 else -1], SYMMETRIC)):
+        if weights[sign * (cells - origin) < 0].sum() <= MOST_REFUNDS * weights.sum():
+            sizes = np.sort(sign * (distinct - origin))
+            sizes = sizes[sizes > 0]
+            log = Log(origin, sizes[len(sizes) // 100]) if len(sizes) else None
+            if log and abs(_skew(log.apply(cells), weights)) < most_skew:
+                return log
+    return None
+
+
+def _skew(cells: np.ndarray, weights: np.ndarray) -> float:
+    shares = weights / weights.sum()
+    gaps = (cells - shares @ cells) / np.ptp(cells)
+    squares = shares * gaps * gaps
+    return squares @ gaps / squares.sum() ** 1.5
