@@ -122,6 +122,7 @@ CASES = {
         lambda rng, amounts: np.where(rng.random(amounts.shape) < 0.005, 1e7, amounts)
     ),
     "small clusters": plain(rows=3000, shares=[0.96, 0.02, 0.01, 0.01], gap=10),
+    "a small cluster in one column": plain(k=2, real=1, shares=[0.96, 0.04]),
     "many clusters": plain(rows=4000, k=40, real=8),
     "many clusters in two columns": plain(k=12, real=2),
     "few columns among many": plain(rows=300, noise=800),

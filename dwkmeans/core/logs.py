@@ -9,6 +9,7 @@ SKEW_LIMIT = 2
 MOST_REFUNDS = 0.05
 #: A log from elsewhere than 0 is harder to read, so it must leave no more skew than this.
 SYMMETRIC = 0.6
+LEAN = 1.4
 
 
 class Log(NamedTuple):
@@ -32,7 +33,11 @@ def find_log(cells: np.ndarray, weights: np.ndarray, distinct: np.ndarray) -> Lo
     if abs(skew) <= SKEW_LIMIT:
         return None
     sign = np.sign(skew)
-    for origin, most_skew in ((0.0, abs(skew) / 2), (distinct[0 if sign > 0 else -1], SYMMETRIC)):
+    trials = [(0.0, abs(skew) / 2)]
+    lower, upper = np.diff(np.quantile(sign * cells, [0.2, 0.5, 0.8]))
+    if upper > LEAN * lower:  # a small, far cluster gives skew too, but leaves the bulk even
+        trials.append((distinct[0 if sign > 0 else -1], SYMMETRIC))
+    for origin, most_skew in trials:
         if weights[sign * (cells - origin) < 0].sum() <= MOST_REFUNDS * weights.sum():
             sizes = np.sort(sign * (distinct - origin))
             sizes = sizes[sizes > 0]

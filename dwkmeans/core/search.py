@@ -22,8 +22,9 @@ RULE = PowerRule(absolute=True, beta=3, smoothing=1)
 POLISH_ROUNDS, POLISH_TOL = 10, 1e-3
 #: The separation by which another kind of start must beat the first.
 MARGIN = 0.2
-#: Splitting off a few rows always scores about 0, so a more lopsided partition must score this much.
-CLEAR = 0.4
+#: Splitting off a few rows always scores about 0, so a more lopsided partition must score this much;
+#: less, if valleys part all its clusters and the first start found no correlated columns.
+CLEAR, CLEAR_WITH_VALLEYS = 0.4, 0.15
 #: The rows that a small cluster needs before two clear ones are joined for its sake.
 CONVINCING_ROWS = 12
 MOST_PEELS = 3
@@ -63,7 +64,7 @@ class Search:
             other
             for other in others
             if other.score > first.score + MARGIN
-            and (other.score > CLEAR or entropy(other.stats) > 0.9 * entropy(first.stats))
+            and (entropy(other.stats) > 0.9 * entropy(first.stats) or self._is_clear(other, first))
             and _strays(other) <= _strays(first)
             and not self._wastes_a_center(other, first, CONVINCING_ROWS)
         ]
@@ -144,6 +145,11 @@ class Search:
                 return
             latest = self.attempt("columns that other starts left out", informed * left, k, n_init, rng)
             yield latest
+
+    def _is_clear(self, candidate: Candidate, first: Candidate) -> bool:
+        if self._strong[relevant(first.stats)].sum() > 1 or not CLEAR_WITH_VALLEYS < candidate.score <= CLEAR:
+            return candidate.score > CLEAR
+        return not self.joined(candidate) and not self.doubtful(candidate, CONVINCING_ROWS)
 
     def _wastes_a_center(self, offer: Candidate, best: Candidate, fewest_rows: int = ISLAND_VALUES) -> bool:
         """Whether it joins clusters that a valley parts, for the sake of what may be outliers."""

@@ -99,9 +99,11 @@ def _read_column(cells: np.ndarray, weights: np.ndarray, extremes: np.ndarray) -
     if log := find_log(cells, weights, kept):
         # The long tail is judged on the log scale, where it is no longer extreme.
         logged = _outline(log.apply(distinct), log.apply(extremes), LOGGED_OUTLIER_RANGES)
-        start, end = log.undo(logged.fence)
-        fence = (low, min(end, most)) if kept[len(kept) // 2] > log.origin else (max(start, least), high)
-        return _Outline(fence, [log.undo(span) for span in logged.islands], log)
+        (start, end), middle = log.undo(logged.fence), kept[len(kept) // 2]
+        rises = middle > log.origin
+        long_side = [span for span in map(log.undo, logged.islands) if (span[0] > middle) == rises]
+        short_side = [span for span in islands if (span[0] > middle) != rises]
+        return _Outline((low, min(end, most)) if rises else (max(start, least), high), long_side + short_side, log)
     return _Outline((low, high), islands, caps=find_caps(cells, weights, *_middle(kept)))
 
 
