@@ -88,6 +88,16 @@ def test_levels_that_look_like_codes_are_kept(levels):
     assert WKMeans(4, random_state=0).fit(values).treatments_ == {}
 
 
+@pytest.mark.parametrize(
+    ("levels", "codes"), [(range(1, 10), [99]), (range(1, 6), [9]), (range(-3, 4), [-99, 98, 99]), ([1, 2], [-9, 77])]
+)
+def test_codes_beside_answers_count_as_missing(levels, codes):
+    answers = np.resize(levels, ROWS).astype(float)
+    answers[:60] = np.resize(codes, 60)
+    model = WKMeans(4, random_state=0).fit(np.column_stack([blobs()[0], answers]))
+    assert "count as missing (3.00% of cells)" in model.treatments_["x15"]
+
+
 def test_a_common_zero_is_an_amount():
     values, _ = blobs()
     values[:, -1] = (values[:, -1] + 500) * (np.arange(ROWS) % 3 > 0)

@@ -4,7 +4,7 @@ They can lie too near to be told by distance, so they are known by how people sp
 """
 
 import re
-from itertools import takewhile
+from itertools import product, takewhile
 
 import numpy as np
 
@@ -17,28 +17,26 @@ MANY_VALUES = 10
 
 def fence_off_codes(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     """Limits that leave the codes out, given a column's sorted values and how often each occurs."""
-    low = distinct[0] / 2 if _starts_with_a_negative(distinct, counts) else -np.inf
-    high = np.inf
-    below, above = _leading_codes(distinct), _leading_codes(distinct[::-1])
-    rest = distinct[below : len(distinct) - above]
-    if len(rest) < 2 or (len(rest) < MANY_VALUES and (np.diff(rest) != 1).any()):
-        return low, high  # a few uneven levels, such as prices of 9, 19 and 99
-    least_gap = max((rest[-1] - rest[0]) / 2, 2)
-    if _are_few(counts[:below], counts) and distinct[below - 1] <= min(rest[0] - least_gap, 0):
-        low = (rest[0] + distinct[below - 1]) / 2
-    if _are_few(counts[::-1][:above], counts) and distinct[-above] >= max(rest[-1] + least_gap, 0):
-        high = (rest[-1] + distinct[-above]) / 2
+    low, high = distinct[0] / 2 if _starts_with_a_negative(distinct, counts) else -np.inf, np.inf
+    # A real value at the end may be spelt like a code too, as in answers from 1 to 9.
+    for below, above in product(_possible_codes(distinct, counts), _possible_codes(distinct[::-1], counts[::-1])):
+        rest = distinct[below : len(distinct) - above]
+        if len(rest) < 2 or (len(rest) < MANY_VALUES and (np.diff(rest) != 1).any()):
+            continue  # a few uneven levels, such as prices of 9, 19 and 99
+        least_gap = max((rest[-1] - rest[0]) / 2, 2)
+        if below and distinct[below - 1] <= min(rest[0] - least_gap, 0):
+            low = max(low, (rest[0] + distinct[below - 1]) / 2)
+        if above and distinct[-above] >= max(rest[-1] + least_gap, 0):
+            high = min(high, (rest[-1] + distinct[-above]) / 2)
     return low, high
 
 
-def _leading_codes(values: np.ndarray) -> int:
-    codes = list(takewhile(lambda value: SPELLING.fullmatch(f"{value:.17g}"), values))
-    is_plausible = len(codes) <= MOST_CODES and sum(abs(code) < 10 for code in codes) <= MOST_ONE_DIGIT_CODES
-    return len(codes) if is_plausible else 0
-
-
-def _are_few(own: np.ndarray, counts: np.ndarray) -> bool:
-    return FEWEST_REPEATS <= own.sum() <= LARGEST_SHARE * counts.sum()
+def _possible_codes(values: np.ndarray, counts: np.ndarray) -> list[int]:
+    """How many of the first values could be codes."""
+    spelt = np.array([*takewhile(lambda value: SPELLING.fullmatch(f"{value:.17g}"), values[:MOST_CODES])])
+    cells = np.cumsum(counts[: len(spelt)])
+    are_few = (cells <= LARGEST_SHARE * counts.sum()) & (np.cumsum(np.abs(spelt) < 10) <= MOST_ONE_DIGIT_CODES)
+    return [0, *(np.flatnonzero(are_few & (cells >= FEWEST_REPEATS)) + 1).tolist()]
 
 
 def _starts_with_a_negative(distinct: np.ndarray, counts: np.ndarray) -> bool:

@@ -160,16 +160,12 @@ class Grid(Source):
         facts = [each.array.facts() if isinstance(each.array, Stored) else {} for each in self.variables]
         # A fact that holds for all arrays stands once, and the others under their columns' names.
         shared = {key: fact for key, fact in facts[0].items() if all(own.get(key) == fact for own in facts)}
-        return (
-            shape
-            | shared
-            | {
-                f"{key} of {variable.names[0]}": fact
-                for variable, own in zip(self.variables, facts, strict=True)
-                for key, fact in own.items()
-                if key not in shared
-            }
-        )
+        others = {
+            f"{key} of {variable.names[0]}": own[key]
+            for variable, own in zip(self.variables, facts, strict=True)
+            for key in own.keys() - shared.keys()
+        }
+        return shape | shared | others
 
     def _positions(self, names: Sequence[str]) -> dict[int, list[int]]:
         """For each variable, which of its columns. There is one variable, or one column in each."""
