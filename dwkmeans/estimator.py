@@ -111,19 +111,21 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.checkpoint = checkpoint
         self.random_state = random_state
 
-    def _settings(self, data: Input) -> Settings:
+    def _settings(self, init: Any) -> Settings:
         """The parameters that decide the result, checked."""
         values = {name: value for name, value in self.get_params().items() if name not in ("cache", "checkpoint")}
-        if data.source.named and any(isinstance(name, str) for name in getattr(self.init, "columns", ())):
-            values["init"] = _by_name(self.init, data.features)
+        values["init"] = init
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             values["random_state"] = int.from_bytes(self.random_state.bytes(4))
         return Settings.parse(values)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`sample_weight` is one weight for each row, or the name of a column that holds them."""
-        data = as_input(X).weighted_by(sample_weight)
-        settings = self._settings(data)
+        named_init = any(isinstance(name, str) for name in getattr(self.init, "columns", ()))
+        settings = self._settings("auto" if named_init else self.init)  # first, since opening a CSV file parses it
+        data = as_input(X)
+        if named_init:
+            settings = replace(settings, init=_in_table_order(self.init, data.weighted_by(sample_weight)))
         with contextlib.ExitStack() as stack:
             checkpoint = None
             if self.checkpoint is not None:
@@ -246,7 +248,9 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return tags
 
 
-def _by_name(centers: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
-    if lacking := [name for name in names if name not in centers.columns]:
-        raise InputError(f"init has no column {lacking[0]!r}. Give it every numeric column of the table.")
-    return centers[names]
+def _in_table_order(centers: "pd.DataFrame", data: Input) -> list[list[float]]:
+    if data.source.named:
+        if lacking := [name for name in data.features if name not in centers.columns]:
+            raise InputError(f"init has no column {lacking[0]!r}. Give it every numeric column of the table.")
+        centers = centers[data.features]
+    return np.asarray(centers).tolist()

@@ -52,6 +52,7 @@ def test_flags_win_over_the_config(cli, table):
         ("fit t.parquet -o run --config c.toml", "overwrite = 'no'", "overwrite has a value that does not fit"),
         ("fit t.parquet -o run --config c.toml", "k = ", "Cannot read the config"),
         ("fit t.parquet -o run --config none.toml", "", "Cannot read the config"),
+        ("fit t.parquet -o run -k many", "", "argument -k"),
         ("fit t.parquet -o run -k 2-5", "", "a range such as 2:12"),
         ("fit t.parquet -o run --na-values 99,9", "", "one number or two"),
         ("fit t.parquet -o run --beta 0.5", "", "beta must be"),

@@ -163,6 +163,11 @@ def test_bad_parameters_are_named(options, message):
         WKMeans(**options).fit(frame()[0])
 
 
+def test_parameters_are_checked_before_the_input_is_opened(tmp_path):
+    with pytest.raises(InputError, match="beta must be"):
+        WKMeans(beta=0.5).fit(tmp_path / "nowhere.csv")
+
+
 def test_bad_data_is_named():
     with pytest.raises(InputError, match="'x0' spans only"):
         WKMeans(2).fit(blobs()[0] * 1e-170)
