@@ -1,5 +1,7 @@
 """Planted tables with the troubles that real tables have. The tests and `accuracy.py` both use them."""
 
+from functools import partial
+
 import numpy as np
 
 ROWS = 2000
@@ -32,20 +34,16 @@ def beside(make, **options):
     return table
 
 
-def spoilt(share, make):
+def spoilt(share, make, gap=9, whole_rows=False):
     def table(rng):
-        values, labels = blobs(seed=rng, gap=9)
-        return np.where(rng.random(values.shape) < share, make(rng, values), values), labels
+        values, labels = blobs(seed=rng, gap=gap)
+        hit = rng.random((ROWS, 1) if whole_rows else values.shape) < share
+        return np.where(hit, make(rng, values), values), labels
 
     return table
 
 
-def spoilt_rows(share, make):
-    def table(rng):
-        values, labels = blobs(seed=rng)
-        return np.where(rng.random((ROWS, 1)) < share, make(rng, values), values), labels
-
-    return table
+spoilt_rows = partial(spoilt, gap=7, whole_rows=True)
 
 
 def lattice(gap):

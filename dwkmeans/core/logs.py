@@ -15,15 +15,18 @@ LEAN = 1.4
 class Log(NamedTuple):
     """asinh((x − origin) / knee): a log that allows 0 and the other sign."""
 
-    origin: float
-    knee: float
+    origin: float | np.ndarray  # or one for each column
+    knee: float | np.ndarray
 
     def apply(self, cells: np.ndarray) -> np.ndarray:
         return np.arcsinh((cells - self.origin) / self.knee)
 
-    def undo(self, span: tuple[float, float]) -> tuple[float, float]:
+    def undo(self, logs: np.ndarray) -> np.ndarray:
+        return np.sinh(logs) * self.knee + self.origin
+
+    def undo_span(self, span: tuple[float, float]) -> tuple[float, float]:
         with np.errstate(over="ignore"):
-            low, high = np.sinh(np.add(span, [-1e-9, 1e-9])) * self.knee + self.origin
+            low, high = self.undo(np.add(span, [-1e-9, 1e-9]))
         return low, high
 
 

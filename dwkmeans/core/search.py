@@ -147,9 +147,14 @@ class Search:
             yield latest
 
     def _is_clear(self, candidate: Candidate, first: Candidate) -> bool:
-        if self._strong[relevant(first.stats)].sum() > 1 or not CLEAR_WITH_VALLEYS < candidate.score <= CLEAR:
-            return candidate.score > CLEAR
-        return not self.joined(candidate) and not self.doubtful(candidate, CONVINCING_ROWS)
+        if candidate.score > CLEAR:
+            return True
+        return (
+            candidate.score > CLEAR_WITH_VALLEYS
+            and self._strong[relevant(first.stats)].sum() <= 1
+            and not self.joined(candidate)
+            and not self.doubtful(candidate, CONVINCING_ROWS)
+        )
 
     def _wastes_a_center(self, offer: Candidate, best: Candidate, fewest_rows: int = ISLAND_VALUES) -> bool:
         """Whether it joins clusters that a valley parts, for the sake of what may be outliers."""

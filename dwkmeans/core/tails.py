@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dwkmeans.core.caps import find_caps
-from dwkmeans.core.codes import fence_off_codes
+from dwkmeans.core.codes import FEW_VALUES, fence_off_codes
 from dwkmeans.core.logs import Log, find_log
 from dwkmeans.core.sweep import Sample
 from dwkmeans.core.taming import Taming
 
 FEWEST_ROWS = 40  # below this, nothing can be called unusual
 OUTLIER_RANGES, LOGGED_OUTLIER_RANGES = 6, 2
-FEW_VALUES, FEW_VALUES_OUTLIER_RANGES = 10, 100  # a handful of codes gives a poor range
+FEW_VALUES_OUTLIER_RANGES = 100  # a handful of codes gives a poor range
 ISLAND_VALUES = 4
 #: Scattered values bunch up by chance, so each stray within this many of its spans asks more values of an island.
 STRAY_SPANS, VALUES_PER_STRAY = 10, 3
@@ -99,9 +99,9 @@ def _read_column(cells: np.ndarray, weights: np.ndarray, extremes: np.ndarray) -
     if log := find_log(cells, weights, kept):
         # The long tail is judged on the log scale, where it is no longer extreme.
         logged = _outline(log.apply(distinct), log.apply(extremes), LOGGED_OUTLIER_RANGES)
-        (start, end), middle = log.undo(logged.fence), kept[len(kept) // 2]
+        (start, end), middle = log.undo_span(logged.fence), kept[len(kept) // 2]
         rises = middle > log.origin
-        long_side = [span for span in map(log.undo, logged.islands) if (span[0] > middle) == rises]
+        long_side = [span for span in map(log.undo_span, logged.islands) if (span[0] > middle) == rises]
         short_side = [span for span in islands if (span[0] > middle) != rises]
         return _Outline((low, min(end, most)) if rises else (max(start, least), high), long_side + short_side, log)
     return _Outline((low, high), islands, caps=find_caps(cells, weights, *_middle(kept)))

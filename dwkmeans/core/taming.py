@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dwkmeans.core.kernels import blank_and_cap
+from dwkmeans.core.logs import Log
 from dwkmeans.core.sweep import frozen
 
 SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked out
@@ -51,16 +52,16 @@ class Taming:
 
     def _compress(self, values: np.ndarray) -> np.ndarray:
         logged = np.flatnonzero(self.knee)
-        origins, knees = (each[logged].astype(values.dtype) for each in (self.origin, self.knee))
+        log = Log(self.origin[logged].astype(values.dtype), self.knee[logged].astype(values.dtype))
         step = max(SLAB_CELLS // values.shape[1], 1)
         for start in range(0, len(values) if len(logged) else 0, step):
             slab = values[start : start + step]
-            slab[:, logged] = np.arcsinh((slab.take(logged, axis=1) - origins) / knees)
+            slab[:, logged] = log.apply(slab.take(logged, axis=1))
         return values
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         """Back to the data's units."""
         logged = np.flatnonzero(self.knee)
         values = values.copy()
-        values[..., logged] = np.sinh(values[..., logged]) * self.knee[logged] + self.origin[logged]
+        values[..., logged] = Log(self.origin[logged], self.knee[logged]).undo(values[..., logged])
         return values

@@ -1,8 +1,6 @@
 """Works out whether text files have decimal points or decimal commas."""
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.csv_dialect import Dialect
@@ -25,9 +23,10 @@ def find_decimal(files: list[Location], dialects: list[Dialect]) -> str:
 
 def _decimal_mark(file: Location, dialects: list[Dialect]) -> str | None:
     """From cells that are a number under only one of the two marks; None if it makes no difference."""
-    cells, delimiter = pa.concat_arrays([dialect.cells for dialect in dialects]), dialects[0].delimiter
-    if delimiter == "," and not matches(cells, r"[+-]?[\d.]+,\d+").any():
-        return "." if matches(cells, r"[+-]?\d*\.\d+").any() else None
+    delimiter = dialects[0].delimiter
+    if delimiter == "," and not any(dialect.matches(r"[+-]?[\d.]+,\d+").any() for dialect in dialects):
+        return "." if any(dialect.matches(r"[+-]?\d*\.\d+").any() for dialect in dialects) else None
+    cells = pa.concat_arrays([dialect.cells for dialect in dialects])
     (by_point, is_point, _), (by_comma, is_comma, _) = (NumberFormat(mark).parse(cells) for mark in ".,")
     points, commas = (is_point & ~is_comma).sum(), (is_comma & ~is_point).sum()
     unclear = is_point & is_comma & (by_point != by_comma)
@@ -44,12 +43,5 @@ def _decimal_mark(file: Location, dialects: list[Dialect]) -> str | None:
 
 def _may_group_thousands(dialect: Dialect) -> bool:
     """Whether some column has both 966 and 1.567. With three fixed decimals it would have 966.000."""
-    bare, dotted = (
-        matches(dialect.cells, pattern).reshape(-1, len(dialect.names)).any(axis=0)
-        for pattern in (r"[+-]?\d+", r"[+-]?\d+\.\d{3}")
-    )
+    bare, dotted = (dialect.matches(pattern).any(axis=0) for pattern in (r"[+-]?\d+", r"[+-]?\d+\.\d{3}"))
     return bool((bare & dotted).any())
-
-
-def matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(cells, rf"^\s*{pattern}\s*$"))

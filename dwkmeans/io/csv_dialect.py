@@ -12,6 +12,7 @@ import charset_normalizer
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.locations import Location, unreadable
@@ -32,6 +33,10 @@ class Dialect(NamedTuple):
     names: list[str]
     named: bool
     cells: pa.Array  # the first rows of data, row after row
+
+    def matches(self, pattern: str) -> np.ndarray:
+        """(rows, columns) which of the first cells are spelt so, but for spaces around them."""
+        return np.asarray(pc.match_substring_regex(self.cells, rf"^\s*{pattern}\s*$")).reshape(-1, len(self.names))
 
     def describe(self, decimal: str) -> str:
         header = f"header on line {self.skip}" if self.named else "no header"

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dwkmeans.io.csv_decimal import find_decimal, matches
+from dwkmeans.io.csv_decimal import find_decimal
 from dwkmeans.io.csv_dialect import Dialect, read_dialect
 from dwkmeans.io.csv_parse import NUMBERS, TEXT, WORDS, parse_csv
 from dwkmeans.io.locations import Location, digest
@@ -87,13 +87,9 @@ def _open_spool(spool: Path, file: Location, dialect: Dialect) -> tuple[Part, pa
 
 def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]) -> dict[str, str]:
     """Columns that start as plain numbers are parsed as doubles, never as integers. The rest stay text for now."""
-    shape = (-1, len(dialect.names))
-    point = re.escape(style.decimal)
-    plain, whole = (
-        matches(dialect.cells, pattern).reshape(shape)
-        for pattern in (rf"[+-]?\d*{point}?\d+([eE][+-]?\d+)?", r"[+-]?\d+")
-    )
-    missing = np.asarray(pc.is_in(dialect.cells, pa.array(style.missing))).reshape(shape)
+    plain = dialect.matches(rf"[+-]?\d*{re.escape(style.decimal)}?\d+([eE][+-]?\d+)?")
+    whole = dialect.matches(r"[+-]?\d+")
+    missing = np.asarray(pc.is_in(dialect.cells, pa.array(style.missing))).reshape(plain.shape)
     is_number = (plain | missing).all(axis=0) & plain.any(axis=0)
     may_be_id, kept = (whole | missing).all(axis=0), np.isin(dialect.names, verbatim)
     kinds = np.select([kept & ~is_number, is_number & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT)

@@ -53,28 +53,28 @@ def parse_csv(
 
 def _copy(connection: Any, text: str, dialect: Dialect, style: NumberFormat, kinds: list[str], spool: Path) -> None:
     group_rows = max(min(GROUP_CELLS // len(kinds), MOST_GROUP_ROWS), 2048)
+    # The reader's marks for a missing cell hold for all columns or none, so beside words the query applies them.
+    has_words = WORDS in kinds
+    selection = ", ".join(_converted(f"c{at}", kind, style) for at, kind in enumerate(kinds)) if has_words else "*"
     query = f"""
-        copy (select {{}} from read_csv(
+        copy (select {selection} from read_csv(
             $text, auto_detect = false, hive_partitioning = false, header = false, columns = $columns, skip = $skip,
             delim = $delimiter, quote = '"', escape = $escape, decimal_separator = $decimal, nullstr = $missing,
             max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}
         )) to $spool (format parquet, compression uncompressed, dictionary_size_limit 0, row_group_size {group_rows})
     """
-    arguments: dict[str, Any] = {
+    types = ["DOUBLE" if kind == NUMBERS and not has_words else "VARCHAR" for kind in kinds]
+    arguments = {
         "text": re.sub(r"([*?[])", r"[\1]", text),  # DuckDB would take these for a glob
-        "columns": {f"c{at}": "DOUBLE" if kind == NUMBERS else "VARCHAR" for at, kind in enumerate(kinds)},
+        "columns": {f"c{at}": stored for at, stored in enumerate(types)},
         "skip": dialect.skip,
         "delimiter": dialect.delimiter,
         "escape": dialect.escape,
         "decimal": style.decimal if style.decimal != dialect.delimiter else ".",
-        "missing": [word for word in style.missing if dialect.delimiter not in word],
+        "missing": "" if has_words else [word for word in style.missing if dialect.delimiter not in word],
         "spool": str(spool),
     }
-    selection = "*"
-    if WORDS in kinds and set(kinds) != {WORDS}:  # the reader's marks for a missing cell hold for all columns or none
-        selection = ", ".join(_converted(f"c{at}", kind, style) for at, kind in enumerate(kinds))
-        arguments |= {"columns": dict.fromkeys(arguments["columns"], "VARCHAR"), "marks": style.missing}
-    connection.execute(query.format(selection), arguments | ({"missing": ""} if WORDS in kinds else {}))
+    connection.execute(query, arguments | ({"marks": style.missing} if "$marks" in selection else {}))
 
 
 def _converted(name: str, kind: str, style: NumberFormat) -> str:
