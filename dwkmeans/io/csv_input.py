@@ -2,14 +2,10 @@
 
 import logging
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import dask.config
 import duckdb
 import numpy as np
 import pyarrow as pa
@@ -23,21 +19,13 @@ from dwkmeans.io.numbers import NumberFormat, is_text
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.parquet import ParquetFiles
 from dwkmeans.io.parquet_part import Part, open_part
+from dwkmeans.io.scratch import Scratch
 from dwkmeans.io.source import unique_names
 
 logger = logging.getLogger(__name__)
 
 CLOSING_ROWS = 1000
 TOTAL_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
-
-
-class Scratch:
-    """A temporary folder that goes with the object that made it, and not with a copy sent to a worker."""
-
-    def __init__(self) -> None:
-        folder = tempfile.mkdtemp(prefix="dwkmeans-", dir=dask.config.get("temporary-directory", None))
-        self.path = Path(folder).absolute()
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 class CsvFiles(ParquetFiles):

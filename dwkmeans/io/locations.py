@@ -4,8 +4,9 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -115,10 +116,16 @@ class Location:
 
     def fingerprint(self) -> str:
         """Changes when any file at or below this place does."""
+        return digest([(path, *_stamp(about)) for path, about in sorted(self.files().items())])
+
+    def files(self) -> dict[str, dict[str, Any]]:
+        """The path and the details of each file at or below this place, through links too."""
+        if self.is_local:
+            return dict(_local_files(self.path))
         info = self.fs.info(self.path)
-        files = self.fs.find(self.path, detail=True) if info["type"] == "directory" else {self.path: info}
-        stamps = ("size", "mtime", "ETag", "etag", "updated", "last_modified")
-        return digest([(path, *map(about.get, stamps)) for path, about in sorted(files.items())])
+        found = self.fs.find(self.path, detail=True) if info["type"] == "directory" else {self.path: info}
+        # The console of an object store leaves an empty object for each folder.
+        return {path: about for path, about in found.items() if about["type"] == "file" and not path.endswith("/")}
 
     def zarr_store(self, *, read_only: bool) -> Any:
         from zarr.storage import FsspecStore, LocalStore
@@ -126,6 +133,26 @@ class Location:
         if self.is_local:
             return LocalStore(self.path, read_only=read_only)
         return FsspecStore.from_mapper(self.fs.get_mapper(self.path), read_only=read_only)
+
+
+def _local_files(path: str, above: tuple[tuple[int, int], ...] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`above` has the folders on the way here, since a link may lead back to one."""
+    status = os.stat(path)
+    if not stat.S_ISDIR(status.st_mode):
+        yield path, {"type": "file", "size": status.st_size, "mtime": status.st_mtime}
+    elif (folder := (status.st_dev, status.st_ino)) not in above:
+        for name in os.listdir(path):
+            try:
+                yield from _local_files(f"{path}/{name}", (*above, folder))
+            except FileNotFoundError:  # a broken link, which its reader will name
+                yield f"{path}/{name}", {"type": "file"}
+
+
+def _stamp(about: Mapping[str, Any]) -> list[Any]:
+    """The size and the versions of a file. Checkpoints store a digest of this, so its form must stay."""
+    versions = [about.get(key) for key in ("mtime", "ETag", "etag", "updated", "last_modified")]
+    others = [about[key] for key in ("created", "Last-Modified", "modify", "CRC") if key in about]
+    return [about.get("size"), *versions, *(() if any(versions) else others)]
 
 
 def digest(values: list[Any]) -> str:

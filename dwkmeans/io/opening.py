@@ -17,6 +17,7 @@ from dwkmeans.io.numbers import NumberFormat
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.patterns import matching
 from dwkmeans.io.source import Source
+from dwkmeans.io.zarr_place import find_store
 
 logger = logging.getLogger(__name__)
 
@@ -74,10 +75,11 @@ def _open_paths(
     paths: Sequence[PathLike], options: ReadOptions, style: NumberFormat, verbatim: Sequence[str]
 ) -> Source:
     places = [Location.of(path, options.storage_options) for path in paths]
-    if any(place.is_zarr() for place in places):
+    stores = [find_store(place) for place in places]
+    if any(stores):
         from dwkmeans.io.zarr_input import open_zarr_path
 
-        return open_zarr_path(_only(places, "Zarr store"), options.feature_dim, strict=options.strict)
+        return open_zarr_path(_only(stores, "Zarr store"), options.feature_dim, strict=options.strict)
 
     kind, files = _files_of_one_format(places)
     if kind == "npy":
@@ -133,7 +135,7 @@ def _format_by_name(file: Location) -> str | None:
     return FORMATS.get((PurePath(name.stem) if infer_compression(name.name) else name).suffix[1:])
 
 
-def _only(places: list[Location], kind: str) -> Location:
+def _only(places: list[Any], kind: str) -> Location:
     if len(places) > 1:
         raise InputError(f"Give one {kind}, not {len(places)}.")
     return places[0]

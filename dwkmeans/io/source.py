@@ -11,6 +11,7 @@ import numpy as np
 from dwkmeans.chunked.blocks import Blocks
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.io.locations import Location
+from dwkmeans.io.watch import Watch
 
 SLAB_CELLS, SLAB_ROWS = 500_000, 2000
 Label = Callable[[np.ndarray], np.ndarray]
@@ -71,6 +72,7 @@ class Source(ABC):
     tabular: bool = True  # False for arrays
     worth_caching: bool = True  # False where reading a block again costs next to nothing
     is_cheap_to_judge: bool = True  # False where `columns` may take a pass
+    watch: Watch | None = None  # over its files, from the moment that it was opened
 
     @abstractmethod
     def columns(self, names: Sequence[str]) -> list[Column]: ...
