@@ -5,6 +5,7 @@ import warnings
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Self
 
+import dask
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -17,10 +18,9 @@ from dwkmeans.core.errors import InputError
 from dwkmeans.core.model import Model
 from dwkmeans.core.settings import Settings
 from dwkmeans.fit import fitting
-from dwkmeans.io.checkpoint import Checkpoint
+from dwkmeans.io.checkpoint import checkpoint_in
 from dwkmeans.io.inputs import Input, as_input
-from dwkmeans.io.lease import lease
-from dwkmeans.io.locations import Location, Options, PathLike
+from dwkmeans.io.locations import Location, Options, PathLike, outages_as_os_errors, redact
 from dwkmeans.io.model_file import read_model, write_model
 from dwkmeans.predict import match_for_labels, match_selected
 from dwkmeans.report import tables
@@ -126,11 +126,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         data = as_input(X)
         if named_init:
             settings = replace(settings, init=_in_table_order(self.init, data.weighted_by(sample_weight)))
-        with contextlib.ExitStack() as stack:
+        with outages_as_os_errors(), contextlib.ExitStack() as stack:
             checkpoint = None
             if self.checkpoint is not None:
-                folder = Location.of(self.checkpoint, data.storage_options)
-                checkpoint = Checkpoint(folder, stack.enter_context(lease(folder)))
+                checkpoint = stack.enter_context(checkpoint_in(Location.of(self.checkpoint, data.storage_options)))
             with fitting(
                 data, settings, sample_weight=sample_weight, cache=self.cache, checkpoint=checkpoint
             ) as fitted:
@@ -198,6 +197,16 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         """Read a file that `save` wrote, or the folder of a `dwkmeans fit`."""
         model = read_model(Location.of(path, storage_options))
         return cls(**asdict(model.settings))._adopt(model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without lazy labels, which hold the input itself or the secrets that open it."""
+        state = dict(super().__getstate__())
+        labels = state.get("labels_")
+        if dask.is_dask_collection(labels):
+            del state["labels_"]
+        if labels is not None and isinstance(self.checkpoint, str):
+            state["checkpoint"] = redact(self.checkpoint)
+        return state
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model

@@ -1,5 +1,6 @@
 """Applies a model to a table: matches the columns, then labels, scores or selects."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -16,6 +17,8 @@ from dwkmeans.io.grid import Grid
 from dwkmeans.io.inputs import Input
 from dwkmeans.io.locations import Location
 from dwkmeans.io.patterns import suggestion
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Matched:
         return self.table(sample_weight).blocks.map(self.labeller.sweep).reduce(ClusterStats.merge, "Scoring")
 
     def take(self) -> Any:
-        return self.data.source.take(self.names, lambda dtype: self.data.values(self.names, self.edges, dtype))
+        return self.data.take(self.names, lambda: self.edges)
 
 
 def match_for_labels(model: Model, data: Input) -> Matched:
@@ -112,8 +115,11 @@ def write_labels(matched: Matched, table: Table, keep: Sequence[str], place: Loc
         )
         zarr_output.write_labels(place, (found.labels for found, _ in assignments()), shape, layout)
     else:
-        from dwkmeans.io.parquet_output import label_table, write_parquet
+        from dwkmeans.io.parquet_output import OWN_COLUMNS, label_table, own_name, write_parquet
 
+        for name in OWN_COLUMNS:
+            if (renamed := own_name(name, keep)) != name:
+                logger.warning("A kept column is called %r, so the labels have ours as %r.", name, renamed)
         parts = zip(assignments(), slices(blocks.edges), strict=True)
         write_parquet(place, (label_table(source.origins(rows), *part) for part, rows in parts))
     return total[0]
@@ -123,11 +129,9 @@ def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Loc
     """Copy columns to Zarr or Parquet, and return the number of rows."""
     edges = data.plan(names, data.block_size(names, 1))
     if place.name.endswith(".zarr"):
-        from dwkmeans.io.zarr_output import write_matrix
+        from dwkmeans.io.export import copy_to_zarr
 
-        names = [*(name for name in keep if name not in names), *names]
-        data.check_numeric(names)
-        write_matrix(place, data.values(names, edges).stream("Copying"), int(edges[-1]), names, data.dtype(names))
+        copy_to_zarr(data, names, keep, edges, place)
     else:
         from dwkmeans.io.parquet_output import write_parquet
 

@@ -1,4 +1,4 @@
-"""Real processes on loopback for the tests and the trials: a Dask cluster, and an S3 server."""
+"""Real processes on loopback for the tests and the trials: a Dask cluster, and S3, web and SFTP servers."""
 
 import contextlib
 import os
@@ -57,6 +57,17 @@ class Services(contextlib.ExitStack):
 
     def s3(self):
         port = free_port()
-        self.start("moto.server", "-H", "127.0.0.1", "-p", port)
+        self.s3_process = self.start("moto.server", "-H", "127.0.0.1", "-p", port)
         wait_until(lambda: is_listening(port))
         return {"endpoint_url": f"http://127.0.0.1:{port}", "key": "test-key-id", "secret": "test-secret-value"}
+
+    def web(self):
+        return f"http://127.0.0.1:{self._serve('web')}"
+
+    def sftp(self):
+        return f"sftp://me:hush@127.0.0.1:{self._serve('sftp')}"
+
+    def _serve(self, protocol):
+        self.start("file_servers", protocol, port := free_port(), env={"PYTHONPATH": os.path.dirname(__file__)})
+        wait_until(lambda: is_listening(port))
+        return port

@@ -78,9 +78,11 @@ def test_changed_settings_or_input_are_refused_by_name(cli, sweeps):
 
 
 def test_a_checkpoint_leaves_other_files_alone(tmp_path):
-    (tmp_path / "mine.json").write_text("mine")
+    mine = {name: b"mine" for name in ("job.json", "state.json", "survey.npz.old", "lease-7", "lease-terms.txt")}
+    for name, content in mine.items():
+        (tmp_path / name).write_bytes(content)
     WKMeans(2, checkpoint=tmp_path).fit(VALUES[:100])
-    assert os.listdir(tmp_path) == ["mine.json"]
+    assert contents(tmp_path) == mine and len(os.listdir(tmp_path)) == len(mine)
 
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path, sweeps, monkeypatch):

@@ -3,6 +3,7 @@
 import uuid
 from pathlib import Path
 
+import deltalake
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from services import Services
 from tables import ari, frame, store
 
 from dwkmeans import InputError, WKMeans, fit, open_table
+from dwkmeans.io.checkpoint import OWN_FOLDER
 from dwkmeans.io.lease import lease
 from dwkmeans.io.locations import Location, redact
 
@@ -73,7 +75,7 @@ def test_a_run_resumes_and_overwrites_and_holds_no_secret(bucket, options, s3, c
 
 def test_a_checkpoint_from_python(bucket, options, s3):
     data = open_table(f"{bucket}/t.zarr", storage_options=options)
-    with lease(Location.of(f"{bucket}/checkpoint", options)), pytest.raises(InputError, match="Another job"):
+    with lease(Location.of(f"{bucket}/checkpoint/{OWN_FOLDER}", options)), pytest.raises(InputError, match="Another job"):
         WKMeans(3, checkpoint=f"{bucket}/checkpoint").fit(data)
     assert WKMeans(3, checkpoint=f"{bucket}/checkpoint").fit(data).converged_
     assert not s3.find(f"{bucket}/checkpoint")
@@ -94,3 +96,47 @@ def test_passwords_and_tokens_are_taken_out_of_urls():
         == "at sftp://host/a.csv and https://host/b.csv"
     )
     assert redact("s3://bucket/part-?.csv") == "s3://bucket/part-?.csv"
+
+
+def test_replacing_a_name_like_a_glob_spares_its_matches(bucket, s3, cli):
+    cli(f"fit local/t.parquet -k 3 -o {bucket}/run[1] --config s3.toml")
+    s3.pipe({f"{bucket}/x1.parquet": b"mine", f"{bucket}/run1/model.json": b"mine"})
+    for flag in ("", "--overwrite"):
+        cli(f"predict {bucket}/run[1] local/t.parquet -o {bucket}/x[1].parquet --config s3.toml {flag}")
+    cli(f"fit local/t.zarr -k 3 -o {bucket}/run[1] --config s3.toml --overwrite")
+    assert s3.cat_file(f"{bucket}/x1.parquet") == s3.cat_file(f"{bucket}/run1/model.json") == b"mine"
+    assert s3.exists(f"{bucket}/x[1].parquet") and not any("unfinished" in path for path in s3.find(bucket))
+
+
+def test_placeholders_for_folders_are_no_files(bucket, options, s3, cli):
+    name = bucket.removeprefix("s3://")
+    for key in ("lake/", "lake/day=1/", "lake/day=1_$folder$", "t.zarr/", "run/"):
+        s3.call_s3("put_object", Bucket=name, Key=key, Body=b"")
+    s3.put("local/t.parquet", f"{bucket}/lake/day=1/part.parquet")
+    for given in ("lake", "lake/", "lake/*", "lake/**/*.parquet", "t.zarr"):
+        assert "in 600 rows" in cli(f"fit {bucket}/{given} -k 3 -o {bucket}/run --config s3.toml --overwrite").out
+
+
+def test_a_delta_table(bucket, options, s3):
+    deltalake.write_deltalake("delta", TABLE * 0)
+    deltalake.write_deltalake("delta", TABLE, mode="overwrite")
+    s3.put("delta", f"{bucket}/delta", recursive=True)
+    assert ari(LABELS, WKMeans(3).fit_predict(open_table(f"{bucket}/delta", storage_options=options)).compute()) > 0.99
+
+
+@pytest.mark.parametrize("name", ["t.zarr", "t.parquet"])
+def test_an_outage_is_one_message(cli, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(s3fs.S3FileSystem, "retries", 1)
+    with Services(tmp_path / "own") as services:
+        options = services.s3() | {"config_kwargs": {"retries": {"max_attempts": 0}}}
+        Path("s3.toml").write_text(tomli_w.dumps({"storage_options": options}))
+        TABLE.to_parquet("t.parquet")
+        store("t.zarr", TABLE.to_numpy())
+        (s3 := s3fs.S3FileSystem(**options)).mkdir("data")
+        s3.put(name, f"data/{name}", recursive=True)
+        sweep, server = fit.sweep_table, services.s3_process
+        monkeypatch.setattr(fit, "sweep_table", lambda *given: (server.kill(), server.wait(), sweep(*given))[-1])
+        line = f"fit s3://data/{name} -k 3 -o s3://data/run --cache no --config s3.toml -q"
+        for _ in range(2):  # in mid-fit, and from the start
+            (error,) = cli(line, code=4).err.splitlines()
+            assert "Cannot reach" in error

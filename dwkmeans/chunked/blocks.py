@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 from dwkmeans.chunked.memory import FAN_IN
 from dwkmeans.chunked.progress import Progress
 from dwkmeans.chunked.scheduling import compute, current_client, thread_count
+from dwkmeans.core.errors import ClusterError
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -32,6 +33,7 @@ class Blocks:
     graph: Mapping[Key, Any] = field(default_factory=dict)  # what the expressions refer to
     row_bytes: int = 0  # for progress
     self_contained: bool = False  # whether an expression reads its own data, and so may run on any worker
+    guard: Callable[[], None] | None = None  # raises if the stored input has changed
 
     @staticmethod
     def read(reader: Callable[[slice], Any], edges: np.ndarray) -> "Blocks":
@@ -67,11 +69,13 @@ class Blocks:
         while len(keys) > 1:
             merges, keys = Blocks(_merges(merge, [*map(TaskRef, keys)], fan_in), self.edges)._tasks("merge")
             graph, fan_in = graph | merges, FAN_IN
-        return compute(graph, keys, self._progress(title), leaves)[0]
+        with self._guarded():
+            return compute(graph, keys, self._progress(title), leaves)[0]
 
     def collect(self, title: str) -> list[Any]:
         graph, keys = self._tasks("collect")
-        return compute(graph, keys, self._progress(title), keys)
+        with self._guarded():
+            return compute(graph, keys, self._progress(title), keys)
 
     def stream(self, title: str) -> Iterator[Any]:
         """Each block in order, with a few ahead in the making."""
@@ -80,7 +84,7 @@ class Blocks:
         ahead: deque[Future[list[Any]]] = deque()
         done = 0
         progress.report(done)
-        with ThreadPoolExecutor(2) as pool:
+        with self._guarded(), ThreadPoolExecutor(2) as pool:
             while done < len(self.nodes):
                 while len(ahead) < 2 and (batch := next(batches, None)):
                     ahead.append(pool.submit(compute, *batch._tasks("stream")))
@@ -105,9 +109,30 @@ class Blocks:
     def to_dask(self, dtype: DTypeLike, *width: int) -> "da.Array":
         import dask.array as da
 
-        graph, keys = self._tasks("array", *(0 for _ in width))
+        graph, keys = self._after_guard()._tasks("array", *(0 for _ in width))
         chunks = (tuple(np.diff(self.edges).tolist()), *((size,) for size in width))
         return da.Array(graph, keys[0][0], chunks, meta=np.empty((0, *width), dtype))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Checks after a pass, so that a change at any moment of it counts. A change also explains a failed read."""
+        try:
+            yield
+        except Exception as error:
+            is_explained = isinstance(error, OSError | ClusterError) or isinstance(error.__cause__, FileNotFoundError)
+            if self.guard and not is_explained:
+                self.guard()
+            raise
+        if self.guard:
+            self.guard()
+
+    def _after_guard(self) -> "Blocks":
+        """For a result that the caller computes later: no block is read before the input has been checked."""
+        if not self.guard:
+            return self
+        key = _fresh("guard")
+        nodes = [Task(None, _second, TaskRef(key), node) for node in self.nodes]
+        return replace(self, nodes=nodes, graph={**self.graph, key: Task(key, self.guard)})
 
     def _tasks(self, purpose: str, *suffix: int) -> tuple[dict[Key, Any], list[Any]]:
         name = _fresh(purpose)
@@ -142,4 +167,8 @@ def _merge(merge: Callable[[Sequence[Any]], Any], *parts: Any) -> Any:
 
 
 def _same(value: Any) -> Any:
+    return value
+
+
+def _second(_: None, value: Any) -> Any:
     return value

@@ -23,16 +23,17 @@ from dwkmeans.core.survey import sample_size
 from dwkmeans.fit import fitting
 from dwkmeans.io.checkpoint import Checkpoint
 from dwkmeans.io.inputs import Input, open_table
-from dwkmeans.io.locations import Location, list_files
+from dwkmeans.io.listing import list_files
+from dwkmeans.io.locations import Location, outages_as_os_errors
 from dwkmeans.io.model_file import FILE_NAME, read_model, write_model
-from dwkmeans.io.output import SUCCESS, WORK, Output, open_output, refuse_foreign, refuse_overlap
+from dwkmeans.io.output import WORK, Output, open_output, refuse_overlap
+from dwkmeans.io.ownership import LABEL_FILES, SUCCESS
 from dwkmeans.io.patterns import matching
 from dwkmeans.predict import match_for_labels, match_selected, write_columns, write_labels
 
 logger = logging.getLogger(__name__)
 
 Options = dict[str, Any]
-LABEL_FILES = ("labels.zarr", "labels.parquet")
 RUN_FILES = (FILE_NAME, *LABEL_FILES, "features.csv", "clusters.csv", "report.html", "run.toml", SUCCESS)
 SUFFIXES = (".zarr", ".parquet")
 OTHER_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".npy", ".xlsx", ".gz")
@@ -46,7 +47,9 @@ def run_command(options: Options) -> Summary:
         raise InputError(f"Give the input, as in `dwkmeans {command} --help`.")
     if "output" not in options and command != "inspect":
         raise InputError("Say where to write, with -o.")
-    return {"fit": fit, "predict": predict, "select": select, "inspect": inspect, "convert": convert}[command](options)
+    run = {"fit": fit, "predict": predict, "select": select, "inspect": inspect, "convert": convert}[command]
+    with outages_as_os_errors():
+        return run(options)
 
 
 def fit(options: Options) -> Summary:
@@ -71,7 +74,6 @@ def fit(options: Options) -> Summary:
         (output.staged / "clusters.csv").write(to_csv(cluster_table(model).reset_index()))
         (output.staged / "report.html").write(render_page(model).encode())
         (output.staged / "run.toml").write(run_toml(repeat))
-        (output.staged / SUCCESS).write(b"")
         output.publish(then=checkpoint.clear)
     for caution in model.cautions:
         logger.warning(caution)
@@ -96,8 +98,6 @@ def predict(options: Options) -> Summary:
             raise InputError("--keep needs a Parquet output. Name one with -o labels.parquet.")
         table = matched.table()
         stats = write_labels(matched, table, keep, output.staged / name)
-        if not is_file:
-            (output.staged / SUCCESS).write(b"")
         output.publish()
     drift = find_drift(model, matched.columns, stats)
     for column, change in drift.items():
@@ -152,8 +152,6 @@ def _working(
 
 
 def _one_file(options: Options, target: Location) -> contextlib.AbstractContextManager[tuple[Input, Output]]:
-    if options.get("overwrite"):
-        refuse_foreign(target)
     return _working(options, target.parent, [target.name], target.parent / f".{target.name}{WORK}")
 
 

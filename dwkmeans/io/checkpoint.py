@@ -1,10 +1,11 @@
 """What a fit needs to go on after it was stopped: which job it is, the survey, and the last round."""
 
+import contextlib
 import dataclasses
 import io
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,14 @@ from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.loop import State
 from dwkmeans.core.survey import Survey
+from dwkmeans.io.lease import is_lease, lease
 from dwkmeans.io.locations import Location
 from dwkmeans.io.plain import from_plain, to_plain
 
 VERSION = 1
 JOB, SURVEY, STATE = "job.json", "survey.npz", "state.json"
+#: Inside the folder that the user names, which may hold anything else.
+OWN_FOLDER = ".dwkmeans-checkpoint"
 
 
 class Job(NamedTuple):
@@ -76,14 +80,14 @@ class Checkpoint:
         self._save(STATE, json.dumps(to_plain(state)).encode())
 
     def clear(self) -> None:
-        """Remove our own files and no others, with any that a killed job left half written."""
-        for name in sorted(self.folder.children(), key=lambda name: name != STATE):
+        """With any file that a killed job left half written. The job goes last, since it marks the folder as ours."""
+        for name in sorted(self.folder.children(), key=lambda name: (name == JOB, name != STATE)):
             if name in (STATE, SURVEY, JOB) or name.rpartition(".")[0].removeprefix(".") in (STATE, SURVEY, JOB):
                 (self.folder / name).remove()
 
     def _save(self, name: str, content: bytes) -> None:
         self.before_writing()
-        (self.folder / name).write(content)
+        (self.folder / name).write(content, private=True)
 
     def _load(self, name: str, parse: Callable[[bytes], Any]) -> Any:
         file = self.folder / name
@@ -91,3 +95,27 @@ class Checkpoint:
             return parse(file.read()) if file.exists() else None
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"The checkpoint {file} is damaged. Start again with --restart, or delete it.") from error
+
+
+@contextlib.contextmanager
+def checkpoint_in(folder: Location) -> Iterator[Checkpoint]:
+    """Holds a folder of our own inside `folder`."""
+    own = folder / OWN_FOLDER
+    try:
+        with lease(own) as check:
+            _adopt_format_1(folder, own)
+            yield Checkpoint(own, check)
+    finally:
+        folder.remove_if_empty()
+
+
+def _adopt_format_1(folder: Location, own: Location) -> None:
+    """Format 1 kept its files in the user's folder itself."""
+    job = folder / JOB
+    if not job.is_file() or not job.read().startswith(b'{"format_version": 1, "identity": {"input":'):
+        return
+    files = [folder / name for name in (STATE, SURVEY, JOB) if (folder / name).exists()]
+    for file in files:
+        (own / file.name).write(file.read(), private=True)
+    for file in (*filter(is_lease, (folder / name for name in folder.children())), *files):
+        file.remove()

@@ -13,7 +13,8 @@ from dwkmeans.chunked.table import Table, checked_weights
 from dwkmeans.chunked.workers import check_workers
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.sweep import Rows
-from dwkmeans.io.locations import Options
+from dwkmeans.io.locations import Options, outages_as_os_errors
+from dwkmeans.io.missing_codes import without_codes
 from dwkmeans.io.opening import open_source
 from dwkmeans.io.options import ReadOptions, split_na_values
 from dwkmeans.io.patterns import matching, suggestion
@@ -89,7 +90,7 @@ class Input:
         blocks = self.source.values(names, dtype, edges).map(_of_length, np.diff(edges).tolist())
         if self.missing_codes and dtype.kind == "f":
             blocks = blocks.map(partial(_blank, self._codes(names)))
-        return replace(blocks, row_bytes=len(names) * dtype.itemsize)
+        return replace(self._watched(blocks), row_bytes=len(names) * dtype.itemsize)
 
     def label(self, names: Sequence[str], label: Label, values: Callable[[], Blocks]) -> Any:
         """`label` applied to all rows, in the form that suits the input."""
@@ -101,7 +102,7 @@ class Input:
         """Arrow tables of the kept columns as they are, then of `names` with text and missing codes decoded."""
         texts = [column.name for column in self.source.columns(names) if column.stored == "numbers as text"]
         order = [*(name for name in keep if name not in names), *names]
-        records = self.source.records(order, edges)
+        records = self._watched(self.source.records(order, edges))
         if texts:
             records = records.map(partial(_with_numbers, texts), self.values(texts, edges))
         return records.map(partial(_with_nulls, list(names), self._codes(names))) if self.missing_codes else records
@@ -112,6 +113,14 @@ class Input:
             return Table(values.map(Rows), names, dtype)
         weights = self._weights(sample_weight, edges).map(checked_weights)
         return Table(values.map(Rows, weights), names, dtype, weights)
+
+    def take(self, names: Sequence[str], edges: Callable[[], np.ndarray]) -> Any:
+        """These columns as the same kind of object as the input, with each missing code as a missing cell."""
+        taken = self.source.take(names, lambda dtype: self.values(names, edges(), dtype))
+        return without_codes(taken, self.missing_codes) if self.missing_codes else taken
+
+    def _watched(self, blocks: Blocks) -> Blocks:
+        return replace(blocks, guard=self.source.watch.check) if self.source.watch else blocks
 
     @cached_property
     def _finder(self) -> Any:
@@ -166,7 +175,8 @@ def open_table(
         for each in (columns, exclude, keep, options.pop("na_values", None))
     )
     reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
-    source = open_source(data, reading, keep)
+    with outages_as_os_errors():
+        source = open_source(data, reading, keep)
     chosen = set(matching(columns, source.names, "columns") if columns else source.names)
     unwanted = {name: "not chosen" for name in source.names if name not in chosen}
     unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), "excluded")
@@ -183,8 +193,11 @@ def _not_numeric(column: Column) -> InputError:
 
 
 def _with_numbers(names: list[str], records: Any, values: np.ndarray) -> Any:
+    from pyarrow.types import is_integer
+
     for name, column in zip(names, values.T, strict=True):
-        records = records.set_column(records.column_names.index(name), name, [column])
+        if not is_integer(records[name].type):  # whole numbers are exact already, and a float may not be
+            records = records.set_column(records.column_names.index(name), name, [column])
     return records
 
 

@@ -1,4 +1,4 @@
-"""One job at a time in a folder, on any file system or object store.
+"""A private work folder for one job at a time, on any file system or object store.
 
 A job creates the next numbered lease file, which only one can do, and keeps it fresh. The highest
 number owns the folder, so a job that was taken for dead finds out before it writes.
@@ -6,7 +6,7 @@ number owns the folder, so a job that was taken for dead finds out before it wri
 
 import contextlib
 import json
-import os
+import re
 import socket
 import threading
 import time
@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 import psutil
 
 from dwkmeans.core.errors import InputError
-from dwkmeans.io.locations import Location
+from dwkmeans.io.locations import Location, outages_as_os_errors
 
 PREFIX = "lease-"
 RENEW_SECONDS, EXPIRE_SECONDS = 10, 60
@@ -26,17 +26,17 @@ WRITE_SECONDS = 2
 @contextlib.contextmanager
 def lease(folder: Location) -> Iterator[Callable[[], None]]:
     """Yields a check that raises if the folder is no longer ours."""
+    _refuse_foreign(folder)
     number = _newest(folder)
     if number and (holder := _live_holder(folder / f"{PREFIX}{number}")):
         raise _busy(folder, holder)
     own, me = folder / f"{PREFIX}{number + 1}", _identity(psutil.Process())
-    folder.make_folder()
     try:
-        with own.fs.open(own.path, "xb") as file:
-            file.write(_record(me))
+        folder.make_folder(private=True)
+        own.create(_record(me))
     except FileExistsError:
         raise _busy(folder, "that started at the same time") from None
-    except (FileNotFoundError, PermissionError) as error:
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot write in {folder}: {error}. Check that the place exists and is yours.") from error
 
     def is_ours() -> bool:
@@ -51,7 +51,7 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
 
     def renew() -> None:
         while not done.wait(RENEW_SECONDS):
-            with contextlib.suppress(OSError):  # the next renewal may get through
+            with contextlib.suppress(OSError), outages_as_os_errors():  # the next renewal may get through
                 if is_ours():
                     own.write(_record(me))
 
@@ -64,15 +64,36 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
         renewer.join()
         if is_ours():
             for name in sorted(folder.children(), key=lambda name: name == own.name):
-                if name.lstrip(".").startswith(PREFIX):
+                if re.match(rf"\.?{PREFIX}\d+", name):
                     (folder / name).remove()
-            if folder.is_local:
-                with contextlib.suppress(OSError):  # it stays if it holds anything else
-                    os.rmdir(folder.path)
+            folder.remove_if_empty()
+
+
+def is_lease(file: Location) -> bool:
+    """By its content, which is empty for a moment."""
+    if not re.fullmatch(rf"{PREFIX}\d+", file.name) or not file.is_file():
+        return False
+    return not (content := file.read()) or content.startswith(b'{"job": [')
+
+
+def _refuse_foreign(folder: Location) -> None:
+    """A job leaves its lease, its checkpoint or the list of what it was moving, or else nothing."""
+    names = folder.children()
+    traces = [folder / "job.json", *(folder / name / ".moving" for name in names)]
+    if names and not any(is_lease(folder / name) for name in names) and not any(map(_is_trace, traces)):
+        raise InputError(
+            f"{folder} holds other data, and a job would keep its work there. Move it, or write elsewhere."
+        )
+
+
+def _is_trace(file: Location) -> bool:
+    return file.is_file() and (file.name == ".moving" or file.read().startswith(b'{"format_version":'))
 
 
 def _newest(folder: Location) -> int:
-    return max((int(name.removeprefix(PREFIX)) for name in folder.children() if name.startswith(PREFIX)), default=0)
+    return max(
+        (int(found[1]) for name in folder.children() if (found := re.fullmatch(rf"{PREFIX}(\d+)", name))), default=0
+    )
 
 
 def _identity(process: psutil.Process) -> list[object]:

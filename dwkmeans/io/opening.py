@@ -12,7 +12,9 @@ from fsspec.utils import infer_compression
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import open_matrix
-from dwkmeans.io.locations import Location, PathLike, list_files
+from dwkmeans.io.lakes import live_files
+from dwkmeans.io.listing import list_files, partitions
+from dwkmeans.io.locations import Location, PathLike
 from dwkmeans.io.numbers import NumberFormat
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.patterns import matching
@@ -59,6 +61,10 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -
         return open_zarr(data, options.feature_dim, strict=options.strict)
     if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.size):
         return open_matrix(data)
+    if _is_other_frame(data):
+        from dwkmeans.io.arrow_frames import open_frame
+
+        return open_frame(data, style)
     from sklearn.utils.validation import check_array
 
     try:
@@ -71,6 +77,14 @@ def _is_a(data: Any, module: str, *classes: str) -> bool:
     return module in sys.modules and isinstance(data, tuple(getattr(sys.modules[module], name) for name in classes))
 
 
+def _is_other_frame(data: Any) -> bool:
+    import narwhals
+
+    frame = narwhals.from_native(data, pass_through=True, allow_series=True)
+    is_stream = hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")
+    return isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame) or is_stream
+
+
 def _open_paths(
     paths: Sequence[PathLike], options: ReadOptions, style: NumberFormat, verbatim: Sequence[str]
 ) -> Source:
@@ -81,7 +95,7 @@ def _open_paths(
 
         return open_zarr_path(_only(stores, "Zarr store"), options.feature_dim, strict=options.strict)
 
-    kind, files = _files_of_one_format(places)
+    kind, files, declared = _files_of_one_format(places)
     if kind == "npy":
         from dwkmeans.io.npy import open_npy
 
@@ -89,24 +103,26 @@ def _open_paths(
     if kind == "Parquet":
         from dwkmeans.io.parquet import open_parquet
 
-        return open_parquet(files, style)
+        return open_parquet(files, style, partitions(places, files), declared)
     from dwkmeans.io.csv_input import CsvFiles
 
     return CsvFiles(files, options, lambda names: matching(verbatim, names))
 
 
-def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location]]:
+def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location], list[str]]:
+    """The format, the files, and the columns that a table's log declares."""
     by_format: dict[str, list[Location]] = {}
+    declared = []
     for place in places:
-        files = list_files(place)
-        for file in _data_files(place, files) if place.fs.isdir(place.path) else files:
-            by_format.setdefault(
-                _format_by_name(file) or MAGIC.get(file.fs.cat_file(file.path, start=0, end=4), "CSV"), []
-            ).append(file)
+        files, columns = live_files(place, list_files(place))
+        declared += columns
+        for file in _data_files(place, files) if place.is_folder() else files:
+            kind = _format_by_name(file) or MAGIC.get(_first_line(file), "CSV")
+            by_format.setdefault(kind, []).append(file)
     if len(by_format) != 1:
         found = f"mixes {' and '.join(by_format)} files" if by_format else "has no data files"
         raise InputError(f"{places[0]} {found}. Give a Zarr store, or files of one format, such as 'folder/*.parquet'.")
-    return by_format.popitem()
+    return *by_format.popitem(), declared
 
 
 def _data_files(folder: Location, files: list[Location]) -> list[Location]:

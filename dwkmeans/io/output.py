@@ -11,16 +11,17 @@ from dataclasses import dataclass
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.lease import lease
 from dwkmeans.io.locations import ZARR_MARKERS, Location
+from dwkmeans.io.ownership import SUCCESS, is_result, listed, listing, results_in
 
-SUCCESS, WORK = "_SUCCESS", ".unfinished"
+WORK = ".unfinished"
 STAGED, EARLIER = "staged-", "earlier-"
-MOVING = ".moving"  # so that the folder exists on an object store too
+MOVING = ".moving"  # lists what a job is about to move, in case it is killed
 
 
 @dataclass(frozen=True)
 class Output:
     folder: Location
-    owned: Sequence[str]  # the entries of the folder that make a result; nothing else is touched
+    names: Sequence[str]  # the entries of the folder that a result may have
     work: Location
     staged: Location  # for the result
     scratch: Location  # for anything else
@@ -28,14 +29,16 @@ class Output:
 
     def publish(self, then: Callable[[], None] = lambda: None) -> None:
         """Put what is staged in the place of any earlier result, which is deleted only at the very end."""
+        if SUCCESS in self.names:
+            (self.staged / SUCCESS).write(listing(self.staged.children()))
         new, earlier = self.staged.children(), self.work / f"{EARLIER}{uuid.uuid4().hex[:8]}"
         self.check_lease()
+        old = _earlier_result(self.folder, self.names, self.work)
         _flush(self.staged)
         with _signals_held():
-            moves = [(self.folder / name, earlier / name) for name in sorted(self.owned, key=SUCCESS.__ne__)]
-            moves = [move for move in moves if move[0].exists()]
+            moves = [(self.folder / name, earlier / name) for name in sorted(old, key=SUCCESS.__ne__)]
             moves += [(self.staged / name, self.folder / name) for name in sorted(new, key=SUCCESS.__eq__)]
-            (earlier / MOVING).write(b"")
+            (earlier / MOVING).write(listing({*old, *new}))
             with contextlib.ExitStack() as undo:
                 for source, target in moves:
                     _move(source, target)
@@ -46,22 +49,17 @@ class Output:
 
 
 @contextlib.contextmanager
-def open_output(folder: Location, owned: Sequence[str], work: Location, *, overwrite: bool) -> Iterator[Output]:
+def open_output(folder: Location, names: Sequence[str], work: Location, *, overwrite: bool) -> Iterator[Output]:
     def refuse_unasked() -> None:
-        # What a job left when it was killed while publishing is no result.
-        is_torn = (
-            any(name.startswith(EARLIER) for name in work.children())
-            and SUCCESS in owned
-            and not (folder / SUCCESS).exists()
-        )
-        taken = [name for name in owned if (folder / name).exists()]
+        taken = _earlier_result(folder, names, work)
+        is_torn = SUCCESS in names and SUCCESS not in taken and bool(_being_moved(work, names))
         if taken and not overwrite and not is_torn:
             raise InputError(
                 f"{folder / taken[0]} exists already. Choose another output, or replace it with --overwrite."
             )
 
     is_new = not folder.exists()
-    if folder.fs.isfile(folder.path):
+    if folder.is_file():
         raise InputError(f"{folder} is a file. Give a folder for the results.")
     refuse_unasked()
     try:
@@ -71,13 +69,12 @@ def open_output(folder: Location, owned: Sequence[str], work: Location, *, overw
             own = work / f"{STAGED}{uuid.uuid4().hex[:8]}"
             try:
                 (own / "result").make_folder()
-                yield Output(folder, owned, work, own / "result", own, check)
+                yield Output(folder, names, work, own / "result", own, check)
             finally:
                 own.remove()
     finally:
-        if is_new and folder.is_local:
-            with contextlib.suppress(OSError):  # it stays unless the job left nothing
-                os.rmdir(folder.path)
+        if is_new:
+            folder.remove_if_empty()
 
 
 def refuse_overlap(inputs: Sequence[Location], target: Location, replaced: Sequence[Location]) -> None:
@@ -88,17 +85,31 @@ def refuse_overlap(inputs: Sequence[Location], target: Location, replaced: Seque
             )
 
 
-def refuse_foreign(target: Location) -> None:
-    """One file or array must not take the place of a whole folder of other data."""
-    if not target.children():
-        return
-    if target.name.endswith(".zarr") and target.is_zarr():
-        import zarr
+def _earlier_result(folder: Location, names: Sequence[str], work: Location) -> list[str]:
+    """Those of `names` that exist. Each must be ours to replace."""
+    taken = [name for name in names if (folder / name).exists()]
+    together = results_in(folder) if taken else set()
+    if "model.json" in together and "model.json" not in names and together.intersection(taken):
+        raise InputError(f"{folder} holds a fit, whose own results would be lost. Choose another output, with -o.")
+    ours = together | _being_moved(work, names)
+    for name in taken:
+        if name not in ours and not _is_empty(folder / name) and not is_result(folder / name):
+            raise InputError(
+                f"{folder / name} holds other data than a result of dwkmeans, and is never replaced. "
+                "Choose another output, or remove it."
+            )
+    return taken
 
-        node = zarr.open(target.zarr_store(read_only=True), mode="r")
-        if isinstance(node, zarr.Array) or "cluster" in node:
-            return
-    raise InputError(f"{target} is a folder of other data, and no earlier result. Choose another output, or remove it.")
+
+def _being_moved(work: Location, names: Sequence[str]) -> set[str]:
+    """What a job was moving when it was killed. Format 1 kept no list, and moved all `names`."""
+    lists = [work / name / MOVING for name in work.children() if name.startswith(EARLIER)]
+    return {name for file in lists if file.exists() for name in listed(file) or names}
+
+
+def _is_empty(place: Location) -> bool:
+    """Such as a temporary file or folder that a script has made for us. Another tool's marker is empty too."""
+    return place.name != SUCCESS and not (place.children() if place.is_folder() else place.fs.size(place.path))
 
 
 def _remove(work: Location, prefix: str) -> None:
@@ -108,18 +119,19 @@ def _remove(work: Location, prefix: str) -> None:
 
 
 def _move(source: Location, target: Location) -> None:
-    if source.is_local:
-        os.rename(source.path, target.path)
+    if source.has_folders:
+        (os.rename if source.is_local else source.fs.mv)(source.path, target.path)
         return
     # An object store moves one object at a time. Zarr's metadata goes first and comes last, so that
     # no array ever opens with chunks missing.
-    files = source.fs.find(source.path)
+    files = list(source.files())
     metadata = [path for path in files if source.at(path).name in ZARR_MARKERS]
     chunks = sorted(set(files) - set(metadata))
     for batch in filter(None, (chunks, metadata)):
         source.fs.copy(batch, [target.path + path[len(source.path) :] for path in batch])
     for batch in filter(None, (metadata, chunks)):
-        source.fs.rm(batch)
+        source.remove_all(batch)
+    source.remove()  # with any placeholder for a folder
 
 
 def _flush(folder: Location) -> None:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from dwkmeans.chunked.blocks import Blocks
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
+from dwkmeans.io.listing import Partition
 from dwkmeans.io.locations import Location, digest
 from dwkmeans.io.numbers import JUDGED_CELLS, NumberFormat, arrow_column, to_matrix
 from dwkmeans.io.parquet_part import Part, open_part
@@ -61,14 +62,14 @@ class ParquetFiles(Source):
         self._reader = Reader(_matched([part for part, _ in files], self._types), style, anchor)
         saved = (files[0][1].pandas_metadata or {}).get("index_columns", [])
         self._indexes = {name for name in self.names if name in saved or name.startswith(INDEX_PREFIXES)}
+        self._coded = _coded_columns(files[0][1])
         self._judged: dict[str, Column] = {}
 
     def columns(self, names: Sequence[str]) -> list[Column]:
         for name in set(names) - self._judged.keys():
             column = arrow_column(name, self._types[name], partial(self._cells, name), self._reader.style)
-            self._judged[name] = (
-                Column(name, column.stored, None, "a saved row index") if name in self._indexes else column
-            )
+            why_not = "a saved row index" if name in self._indexes else self._coded.get(name)
+            self._judged[name] = Column(name, column.stored, None, why_not) if why_not else column
         return [self._judged[name] for name in names]
 
     def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
@@ -133,9 +134,28 @@ class ParquetFiles(Source):
         return pa.concat_arrays(found)
 
 
-def open_parquet(files: list[Location], style: NumberFormat) -> ParquetFiles:
-    with ThreadPoolExecutor(1 if files[0].is_local else 16) as pool:
-        return ParquetFiles(list(pool.map(open_part, files)), style)
+def open_parquet(
+    files: list[Location], style: NumberFormat, partitions: Sequence[Partition], declared: Sequence[str]
+) -> ParquetFiles:
+    """A column that a table's log has `declared` is empty in the files from before it was added."""
+    with ThreadPoolExecutor(1 if files[0].has_folders else 16) as pool:
+        opened = list(pool.map(open_part, files))
+    parts = []
+    for (part, schema), partition in zip(opened, partitions, strict=True):
+        absent = dict.fromkeys(name for name in declared if name not in part.stored)
+        parts.append((replace(part, constants=absent | partition), schema))
+    return ParquetFiles(parts, style)
+
+
+def _coded_columns(schema: pa.Schema) -> dict[str, str]:
+    """Parquet stores pandas' integer categories and periods as plain integers."""
+    found = {}
+    for column in (schema.pandas_metadata or {}).get("columns", []):
+        if column["pandas_type"] == "categorical":
+            found[column["field_name"]] = "categories"
+        elif str(column["numpy_type"]).startswith("period"):
+            found[column["field_name"]] = "dates"
+    return found
 
 
 def _column_types(files: Sequence[tuple[Part, pa.Schema]]) -> dict[str, pa.DataType]:

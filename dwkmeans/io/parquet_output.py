@@ -1,7 +1,7 @@
 """Writes one Parquet file from a stream of row blocks."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from dwkmeans.core.sweep import Assignment
 from dwkmeans.io.locations import Location
-from dwkmeans.io.source import unique_names
+from dwkmeans.io.ownership import MARK
 
 OWN_COLUMNS = ("source_file", "source_row", "cluster", "distance")
 
@@ -27,6 +27,7 @@ def write_parquet(file: Location, tables: Iterator[pa.Table]) -> None:
     ):
         for table in itertools.chain([first], tables):
             writer.write_table(table)
+        writer.add_key_value_metadata({MARK: "result"})
 
 
 def label_table(origins: list[tuple[str, slice]], found: Assignment, kept: pa.Table | None) -> pa.Table:
@@ -37,6 +38,14 @@ def label_table(origins: list[tuple[str, slice]], found: Assignment, kept: pa.Ta
     )
     rows = np.concatenate([np.arange(rows.start, rows.stop) for _, rows in origins])
     distances = pa.array(np.sqrt(found.squared_distances), mask=found.labels < 0)
-    kept_names = unique_names([*OWN_COLUMNS, *(kept.column_names if kept else ())])[len(OWN_COLUMNS) :]
+    names = kept.column_names if kept else []
+    own = [own_name(name, names) for name in OWN_COLUMNS]
     columns = [files, rows, *(kept.columns if kept else ()), found.labels, distances]
-    return pa.table(columns, names=[*OWN_COLUMNS[:2], *kept_names, *OWN_COLUMNS[2:]])
+    return pa.table(columns, names=[*own[:2], *names, *own[2:]])
+
+
+def own_name(name: str, kept: Sequence[str]) -> str:
+    """A kept column keeps its name, so ours gives way. Letter case does not tell names apart in SQL."""
+    while name in (each.lower() for each in kept):
+        name = f"dwkmeans_{name}"
+    return name

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,8 @@ import pyarrow.parquet as pq
 
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.locations import Location, unreadable
+from dwkmeans.io.watch import changed
 
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 BATCH_ROWS = 16_384
 
 
@@ -43,8 +42,8 @@ class Part:
         end = int(self.group_edges.searchsorted(rows.stop))
         skip, length = rows.start - int(self.group_edges[first]), rows.stop - rows.start
         with _opened(self.file) as file:
-            if self.file.fingerprint() != self.stamp:
-                raise InputError(f"{self.file} changed while the job ran. Run it again.")
+            if self.file.fingerprint() != self.stamp:  # the footer that is kept would point into other bytes
+                raise changed(self.file)
             footer = _footer(self.file, self.stamp)
             if self.group_edges[end] - self.group_edges[first] == length:
                 parquet = pq.ParquetFile(file, metadata=footer, pre_buffer=not self.file.is_local)
@@ -68,9 +67,7 @@ def open_part(file: Location, source: Location | None = None) -> tuple[Part, pa.
         footer = _footer(file, stamp := file.fingerprint())
     edges = np.cumsum([0, *(footer.row_group(group).num_rows for group in range(footer.num_row_groups))])
     schema = footer.schema.to_arrow_schema()
-    folders = (folder.partition("=") for folder in source.parent.path.split("/"))
-    constants = {unquote(name): None if value == HIVE_NULL else unquote(value) for name, sign, value in folders if sign}
-    return Part(file, str(source), stamp, edges, {name: name for name in schema.names}, constants), schema
+    return Part(file, str(source), stamp, edges, {name: name for name in schema.names}, {}), schema
 
 
 @functools.lru_cache(8)
@@ -85,7 +82,9 @@ def _opened(file: Location) -> Iterator[Any]:
     try:
         with pa.OSFile(file.path) if file.is_local else file.fs.open(file.path, cache_type="none") as opened:
             yield opened
-    except (OSError, pa.ArrowInvalid) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
         raise unreadable(file, error) from error
 
 

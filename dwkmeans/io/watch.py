@@ -22,7 +22,11 @@ class Watch:
     def check(self) -> None:
         for name, stamp in self._stamp().items():
             if stamp != self._opened.get(name):
-                raise InputError(f"{name} has changed since it was opened. Open it again, and repeat the job.")
+                raise changed(name)
+
+
+def changed(what: object) -> InputError:
+    return InputError(f"{what} has changed since it was opened. Open it again, and repeat the job.")
 
 
 def _stamps(places: list[Location], copied: bool) -> dict[str, str]:

@@ -10,10 +10,12 @@ import zarr
 from numpy.typing import DTypeLike
 from zarr.codecs import BloscCodec
 
+from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import Layout
 from dwkmeans.io.locations import Location
+from dwkmeans.io.ownership import MARK
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES, COLUMN_CHUNK_BYTES = 8 << 20, 512 << 10
 NAMES_ATTRIBUTE = "columns"
 # A chunk that is left out because it holds only the fill value would look like a lost one.
 EVERY_CHUNK: Any = {"write_empty_chunks": True}
@@ -23,8 +25,54 @@ def write_matrix(
     place: Location, blocks: Iterable[np.ndarray], n_rows: int, names: Sequence[str], dtype: DTypeLike
 ) -> None:
     """One array of rows by columns, in full-width chunks, with the names as an attribute."""
-    store, attributes = place.zarr_store(read_only=False), {NAMES_ATTRIBUTE: list(names)}
+    store, attributes = place.zarr_store(read_only=False), {NAMES_ATTRIBUTE: list(names), MARK: []}
     _fill(_create(store, None, (n_rows, len(names)), dtype, attributes=attributes), blocks)
+
+
+def write_group(place: Location, tables: Iterable[Any], n_rows: int) -> None:
+    """Arrow tables as a group with one array for each column, in the column's own type."""
+    store, writers = place.zarr_store(read_only=False), []
+    for table in tables:
+        if not writers:
+            names = table.column_names
+            _check_names(names)
+            zarr.open_group(store, mode="a", attributes={NAMES_ATTRIBUTE: names, MARK: names})
+            writers = [_ColumnWriter(store, field.name, field.type, n_rows) for field in table.schema]
+        for writer, column in zip(writers, table.columns, strict=True):
+            writer.append(column)
+
+
+def _check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if "/" in name or "\\" in name or name.strip(".") == "" or name.startswith("__") or name == "zarr.json":
+            raise InputError(
+                f"These columns need an array each to stay exact, and {name!r} cannot name a Zarr array. "
+                "Rename the column, or write Parquet."
+            )
+
+
+class _ColumnWriter:
+    """A missing cell is NaN, NaT, empty text or, among whole numbers, the attribute `_FillValue`."""
+
+    def __init__(self, store: Any, name: str, kind: Any, n_rows: int) -> None:
+        import pyarrow as pa
+
+        if pa.types.is_boolean(kind):
+            kind = pa.int8()
+        is_native = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
+        self._kind = kind if is_native else pa.string()
+        dtype = pa.array([], kind).to_numpy().dtype if is_native else np.dtype("T")
+        self._array = _create(store, name, (n_rows,), dtype, COLUMN_CHUNK_BYTES)
+        self._chunks = _Chunks(self._array)
+
+    def append(self, column: Any) -> None:
+        column, dtype = column.cast(self._kind), self._array.dtype
+        if column.null_count and dtype.kind in "iu":
+            limits = np.iinfo(dtype)
+            self._array.attrs["_FillValue"] = fill = int(limits.min or limits.max)
+            column = column.fill_null(fill)
+        cells = column.fill_null("").to_pylist() if dtype.kind == "T" else column.to_numpy()
+        self._chunks.append(np.asarray(cells, dtype))
 
 
 def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int, ...], layout: Layout | None) -> None:
@@ -38,14 +86,16 @@ def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int
             coordinates.to_zarr(store, consolidated=False, zarr_format=3, write_empty_chunks=True)
         if extra := [str(name) for name in layout.coords if name not in layout.dims]:
             attributes = {"coordinates": " ".join(extra)}
-    zarr.open_group(store, mode="a")
+    zarr.open_group(store, mode="a").attrs[MARK] = ["cluster", *map(str, layout.coords if layout else ())]
     dims = layout.dims if layout else ("row",)
     array = _create(store, "cluster", shape, np.int32, fill_value=-1, dimension_names=dims, attributes=attributes)
     _fill(array, (block.reshape(-1, *shape[1:]) for block in blocks))
 
 
-def _create(store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, **options: Any) -> zarr.Array:
-    length = min(max(CHUNK_BYTES // (math.prod(shape[1:]) * np.dtype(dtype).itemsize), 1), shape[0])
+def _create(
+    store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, nbytes: int = CHUNK_BYTES, **options: Any
+) -> zarr.Array:
+    length = min(max(nbytes // (math.prod(shape[1:]) * np.dtype(dtype).itemsize), 1), shape[0])
     codec = BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
     return zarr.create_array(
         store,
@@ -60,14 +110,23 @@ def _create(store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLi
 
 
 def _fill(array: zarr.Array, blocks: Iterable[np.ndarray]) -> None:
-    """Write whole chunks only, each once."""
-    waiting: list[np.ndarray] = []
-    written, step = 0, array.chunks[0]
+    chunks = _Chunks(array)
     for block in blocks:
-        waiting.append(block)
-        available = sum(map(len, waiting))
-        ready = available if written + available == array.shape[0] else available // step * step
-        if ready:
-            rows = np.concatenate(waiting)
-            array[written : written + ready] = rows[:ready]
-            waiting, written = [rows[ready:]], written + ready
+        chunks.append(block)
+
+
+class _Chunks:
+    """Takes rows in any portions, and writes whole chunks only, each once."""
+
+    def __init__(self, array: zarr.Array) -> None:
+        self._array, self._written = array, 0
+        self._waiting: list[np.ndarray] = []
+
+    def append(self, block: np.ndarray) -> None:
+        self._waiting.append(block)
+        available, step = sum(map(len, self._waiting)), self._array.chunks[0]
+        is_last = self._written + available == self._array.shape[0]
+        if ready := available if is_last else available // step * step:
+            rows = np.concatenate(self._waiting)
+            self._array[self._written : self._written + ready] = rows[:ready]
+            self._waiting, self._written = [rows[ready:]], self._written + ready
