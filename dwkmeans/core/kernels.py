@@ -3,12 +3,11 @@
 Nothing here checks a shape: their callers prepare the arguments.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
+from dwkmeans.core.numba_internals import kernel, step
 from dwkmeans.core.simd import (
     LANES,
     SQUARE_BYTES,
@@ -33,19 +32,9 @@ TILE = 64
 GROUP = 4
 
 Array = np.ndarray
-# Without reference counts, a call that passes arrays costs no atomic operations.
-_step: Any = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
-def _kernel(function: Callable[..., Any]) -> Any:
-    options: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder is writable, as on many cluster nodes
-        return numba.njit(**options)(function)
-
-
-@_step
+@step
 def _stage(cells: Array, start: int, width: int, origin: Array, roots: Array, tile: Array) -> bool:
     """Turn a tile of rows into centred, weighted columns. True if a cell may be missing."""
     side, holes = SQUARE_BYTES // cells.itemsize, False
@@ -56,7 +45,7 @@ def _stage(cells: Array, start: int, width: int, origin: Array, roots: Array, ti
     return holes
 
 
-@_step
+@step
 def _find_usable(tile: Array, width: int, roots: Array, usable: Array) -> None:
     """Above 0 for each row that has a cell with some weight."""
     for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
@@ -66,7 +55,7 @@ def _find_usable(tile: Array, width: int, roots: Array, usable: Array) -> None:
         store(usable, row, seen)
 
 
-@_step
+@step
 def _add_square(total: Any, strip: Any, center: float, holes: bool) -> Any:
     # The difference itself is squared, since x² − 2xc + c² loses its digits far from the origin.
     gap = strip - center
@@ -75,7 +64,7 @@ def _add_square(total: Any, strip: Any, center: float, holes: bool) -> Any:
     return multiply_add(gap, gap, total)
 
 
-@_step
+@step
 def _nearest(tile: Array, targets: Array, holes: bool, found: Array, cells: Array, ahead: int) -> None:
     """Put each row's nearest centre in found[0] and its squared distance in found[1]."""
     width = targets.shape[1]
@@ -102,7 +91,7 @@ def _nearest(tile: Array, targets: Array, holes: bool, found: Array, cells: Arra
         store(found, TILE + row, best)
 
 
-@_step
+@step
 def _tally(
     cells: Array, start: int, width: int, labels: Array, weights: Array, centers: Array, holes: bool, totals: Any
 ) -> None:
@@ -127,7 +116,7 @@ def _tally(
         store(spreads, padded + column, absolutes)
 
 
-@_kernel
+@kernel
 def assign_and_tally(
     rows: Array,
     row_weights: Array,
@@ -182,7 +171,7 @@ def assign_and_tally(
     return lost
 
 
-@_kernel
+@kernel
 def find_extremes(cells: Array, low: Array, high: Array, low_at: Array, high_at: Array, holes: Array) -> None:
     """Read flat `cells` as lines of `len(low)`, and find each position's extremes and their first lines."""
     for line in range((len(cells) + len(low) - 1) // len(low)):
@@ -195,7 +184,7 @@ def find_extremes(cells: Array, low: Array, high: Array, low_at: Array, high_at:
             holes[i] += value != value
 
 
-@_kernel
+@kernel
 def blank_and_cap(rows: Array, low: Array, high: Array, floor: Array, ceiling: Array, result: Array) -> None:
     """Copy `rows`, with NaN for each cell outside its column's fences, and the others within its caps."""
     for row in range(rows.shape[0]):

@@ -14,8 +14,9 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from dwkmeans.core.numba_internals import array_data, get_or_insert_function, unpack_tuple
 
 #: Size of a strip. Four accumulator strips fill half of the CPU's vector registers.
 STRIP_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
@@ -50,7 +51,7 @@ def _filling(array: types.Array, size: int) -> Vector:
 
 def _address(context: Any, builder: Any, kind: types.Array, values: Any, pointee: Any) -> Any:
     array, offset, *_ = values
-    data = context.make_array(kind)(context, builder, array).data
+    data = array_data(context, builder, kind, array)
     return builder.bitcast(builder.gep(data, [offset]), pointee.as_pointer())
 
 
@@ -82,7 +83,7 @@ def _llvm_function(name: str) -> Callable[..., Any]:
         kind = values[0].type
         signature = ir.FunctionType(kind, [kind] * len(values))
         full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), values)
+        return builder.call(get_or_insert_function(builder.module, signature, full_name), values)
 
     return emit
 
@@ -200,7 +201,7 @@ def transpose(typer: Any, source: Any, target: Any, origin: Any, scale: Any) -> 
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def row(argument: int, index: int = 0) -> Any:
-            array, first, *stride = cgutils.unpack_tuple(builder, values[argument])
+            array, first, *stride = unpack_tuple(builder, values[argument])
             offset = builder.add(first, builder.mul(*stride, first.type(index))) if index else first
             return _address(context, builder, signature.args[argument][0], (array, offset), vector.llvm)
 
@@ -223,7 +224,7 @@ def prefetch(typer: Any, array: Any, offset: Any) -> Typed:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, array, values, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])  # read, into L2, data
 
     return types.void(array, types.intp), generate
