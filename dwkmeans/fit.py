@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import dask.base
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from dwkmeans.chunked.memory import measure_capacity
-from dwkmeans.chunked.scheduling import current_client
+from dwkmeans.chunked.scheduling import current_client, keeping_a_worker
 from dwkmeans.chunked.table import Table, survey_table, sweep_table
+from dwkmeans.core.blas import one_blas_thread
 from dwkmeans.core.errors import InputError
 from dwkmeans.core.loop import Loop, Solver
 from dwkmeans.core.model import Model, unusable_value
@@ -67,7 +67,7 @@ def fitting(
     table = uncached = data.table(names, data.plan(names, job.size), sample_weight)
     settings.check_shape(table.n_rows, len(names))
 
-    with contextlib.ExitStack() as stack:
+    with keeping_a_worker(), contextlib.ExitStack() as stack:
         if cache == "auto":
             # Data in the client's memory would travel to a cluster again for each pass.
             helps = data.source.worth_caching or (not data.source.lazy and current_client() is not None)
@@ -90,7 +90,8 @@ def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Ch
         logger.info("Resuming from the checkpoint")
 
     logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
-    with _one_blas_thread():
+    # The products are small, and their last bits must not depend on the number of cores.
+    with one_blas_thread():
         prepared = prepare(survey, k, tame=settings.scaling == "auto")
         start = find_start(prepared, settings, job.seed)
     solver = _solver(settings.solver, table, prepared.taming)
@@ -103,7 +104,7 @@ def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Ch
         if checkpoint and state is not saved:
             checkpoint.save_state(state)
 
-    with _one_blas_thread():
+    with one_blas_thread():
         return build_model(
             table.names, survey, prepared, start, state, settings,
             named=data.source.named, missing_codes=data.missing_codes, weighted=table.weights is not None,
@@ -117,7 +118,8 @@ def _solver(name: str, table: Table, taming: Taming) -> Solver:
         return partial(sweep_table, table, taming)
     from dwkmeans.chunked.dask_ml_solver import solve_with_dask_ml
 
-    return partial(solve_with_dask_ml, table, taming)
+    # Its tasks each set and restore the limit, and would leave it at 1 when they overlap.
+    return one_blas_thread()(partial(solve_with_dask_ml, table, taming))
 
 
 def _check_values(survey: Survey, names: list[str]) -> None:
@@ -133,16 +135,6 @@ def _check_values(survey: Survey, names: list[str]) -> None:
             f"Column {names[too_small.argmax()]!r} spans only {spans[too_small][0]:g}, which is too little to "
             "square. Rescale it, or exclude it."
         )
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _one_blas_thread() -> Any:
-    """The products are small, and their last bits must not depend on the number of cores."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @cache

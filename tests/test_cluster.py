@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import dask
@@ -11,7 +12,7 @@ import dask.array as da
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, get_task_stream
+from distributed import Client, LocalCluster, get_task_stream
 from services import DWKMEANS, Services, wait_until
 from sklearn.base import clone
 from tables import blobs, store
@@ -185,3 +186,44 @@ def test_collections_that_are_held_on_the_cluster(client):
     expected = WKMeans(4, random_state=0).fit_predict(VALUES[:5000])
     for table in (array, array.rechunk({1: -1}).to_dask_dataframe().persist()):
         np.testing.assert_array_equal(WKMeans(4, random_state=0).fit_predict(table).compute(), expected)
+
+
+@pytest.mark.parametrize(
+    "fault", ["ModuleNotFoundError(\"No module named 'dwkmeans'\")", "OSError('a broken library')"]
+)
+def test_a_worker_without_dwkmeans_is_refused(services, cli, data, fault):
+    (services.folder / "other").mkdir()
+    (services.folder / "other/dwkmeans.py").write_text(f"raise {fault}")
+    services.worker(address := services.scheduler(), env={"PYTHONPATH": str(services.folder / "other")})
+    assert "cannot be imported on the worker" in cli(f"fit {data} -o run --scheduler {address}", code=3).err
+
+
+@pytest.fixture
+def adaptive():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "2GB"}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **options) as started:
+        started.adapt(minimum=0, maximum=1, interval="100ms", wait_count=3)
+        with dask.config.set({"dwkmeans.worker-timeout": "60s"}):
+            yield started
+
+
+def test_an_adaptive_cluster_starts_a_worker_and_keeps_it_for_the_fit(adaptive, data, on_pass):
+    model, seen = WKMeans(4, cache=False, random_state=0), []
+    expected = bits(model.fit(data))
+
+    def dawdle():
+        seen.append(set(adaptive.scheduler.workers))
+        time.sleep(2)
+        seen.append(set(adaptive.scheduler.workers))
+
+    on_pass("Round", dawdle)
+    with Client(adaptive):
+        model.fit(data)
+        assert seen[0] and seen[0] == seen[1]
+        wait_until(lambda: not adaptive.scheduler.workers)
+        assert bits(model) == expected
+
+
+def test_the_command_line_wakes_an_adaptive_cluster(adaptive, cli, data):
+    assert "1 worker" in cli(f"fit {data} -k 4 -o run --scheduler {adaptive.scheduler_address}").err
+    wait_until(lambda: not adaptive.scheduler.workers)

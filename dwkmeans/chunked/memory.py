@@ -103,8 +103,11 @@ def block_size(thread_bytes: int, n_columns: int, itemsize: int, k: int) -> Bloc
 
 def measure_capacity() -> Capacity:
     if client := current_client():
-        wait_for_workers(client)
-        return cluster_capacity(list(client.scheduler_info(n_workers=-1)["workers"].values()))
+        workers: dict[str, Any] = {}
+        while not workers:  # an adaptive cluster may retire its last one at any moment
+            wait_for_workers(client)
+            workers = client.scheduler_info(n_workers=-1)["workers"]
+        return cluster_capacity(list(workers.values()))
     threads, limit = thread_count(), _machine_limit()
     free = min(psutil.virtual_memory().available, limit - psutil.Process().memory_info().rss)
     return Capacity(_thread_bytes(limit, threads), free // 2 - threads * COPIES * BLOCK_BYTES)

@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,11 @@ from dask.system import CPU_COUNT
 from dask.typing import Key
 from dask.utils import parse_timedelta
 
+from dwkmeans.chunked.dask_internals import chosen_scheduler, forget_inherited_pools
+from dwkmeans.chunked.distributed_internals import forget_inherited_clients, is_inside_task
 from dwkmeans.chunked.progress import Progress, is_watched
 from dwkmeans.core.errors import ClusterError
+from dwkmeans.core.forks import after_fork
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,10 +31,20 @@ POLL_SECONDS = 0.25
 MOST_WATCHED = 256
 
 
+def _forget_parent() -> None:
+    """Dask would wait for ever on the threads that a fork left behind, also to compute a lazy result."""
+    forget_inherited_pools()
+    forget_inherited_clients()
+
+
+after_fork(_forget_parent)
+_forget_parent()  # the fork may have come before this import
+
+
 def _scheduler() -> Callable[..., Any]:
     if "distributed" not in sys.modules and not dask.config.get("scheduler", None):
         return dask.threaded.get  # asking Dask would import `distributed`, which takes half a second
-    return dask.base.get_scheduler() or dask.threaded.get
+    return chosen_scheduler() or dask.threaded.get
 
 
 def current_client() -> "Client | None":
@@ -64,17 +78,41 @@ def worker_timeout() -> float:
     return parse_timedelta(dask.config.get(WORKER_TIMEOUT_KEY, WORKER_TIMEOUT))
 
 
+@contextlib.contextmanager
+def keeping_a_worker() -> Iterator[None]:
+    """Make an adaptive cluster start a worker, and keep one until the context ends.
+
+    It starts none until a task is waiting, and retires the last one unless that holds a result.
+    """
+    client = current_client()
+    if not client:
+        yield
+        return
+    try:
+        # A built-in function, which also runs where dwkmeans is missing.
+        placeholder = client.submit(bytes, 1, key=f"dwkmeans-placeholder-{uuid.uuid4().hex}")
+    except Exception as error:  # Dask has several for a scheduler that is gone
+        raise ClusterError(f"The scheduler went away ({error}).") from error
+    try:
+        yield
+    finally:
+        placeholder.release()
+
+
 def wait_for_workers(client: "Client") -> None:
     """Dask by itself would wait for ever."""
+    if _has_workers(client):
+        return
     timeout = worker_timeout()
     deadline = time.monotonic() + timeout
-    while not _has_workers(client):
-        if time.monotonic() > deadline:
-            raise ClusterError(
-                f"The cluster has had no workers for {timeout:g} s. Start some, or wait longer with "
-                f"--wait (in Python, the Dask setting {WORKER_TIMEOUT_KEY})."
-            )
-        time.sleep(POLL_SECONDS)
+    with keeping_a_worker():
+        while not _has_workers(client):
+            if time.monotonic() > deadline:
+                raise ClusterError(
+                    f"The cluster has had no workers for {timeout:g} s. Start some, or wait longer with "
+                    f"--wait (in Python, the Dask setting {WORKER_TIMEOUT_KEY})."
+                )
+            time.sleep(POLL_SECONDS)
 
 
 def _has_workers(client: "Client") -> bool:
@@ -99,7 +137,7 @@ def _compute_on(
 ) -> list[Any]:
     import distributed
 
-    if hasattr(distributed.worker.thread_state, "key"):  # inside a task, whose thread only `get` frees
+    if is_inside_task():  # whose thread only `get` frees
         return list(client.get(graph, keys))
     watched = [*per_block[:: -(-len(per_block) // MOST_WATCHED) or 1]] if progress else []
     wanted, pending = client.get(graph, [keys, watched], sync=False)
@@ -115,7 +153,8 @@ def _compute_on(
         return list(client.gather(wanted))
     except distributed.KilledWorker as error:
         raise ClusterError(
-            "Workers keep dying on one block, most likely for lack of memory. Give them more."
+            "Workers keep dying on one block, most likely for lack of memory. Give them more. "
+            "A worker that joined late also dies if it lacks dwkmeans."
         ) from error
     except (CancelledError, distributed.comm.CommClosedError) as error:
         raise ClusterError(f"The scheduler dropped the job or went away ({error}).") from error

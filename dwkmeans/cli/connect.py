@@ -14,7 +14,13 @@ import dask.config
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
-from dwkmeans.chunked.scheduling import POLL_SECONDS, WORKER_TIMEOUT_KEY, wait_for_workers, worker_timeout
+from dwkmeans.chunked.scheduling import (
+    POLL_SECONDS,
+    WORKER_TIMEOUT_KEY,
+    keeping_a_worker,
+    wait_for_workers,
+    worker_timeout,
+)
 from dwkmeans.core.errors import ClusterError, InputError
 
 logger = logging.getLogger(__name__)
@@ -40,6 +46,7 @@ def connected(options: dict[str, Any]) -> Iterator[None]:
             stack.enter_context(dask.config.set({WORKER_TIMEOUT_KEY: options["wait"]}))
         if options.get("workers") or _joins_a_cluster(options):
             client = _start(options, stack) if options.get("workers") else _join(options, stack)
+            stack.enter_context(keeping_a_worker())
             if not client.nthreads():
                 logger.info("Waiting up to %g s for a worker", worker_timeout())
             wait_for_workers(client)
