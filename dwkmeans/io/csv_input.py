@@ -6,21 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dwkmeans.io.csv_decimal import find_decimal
 from dwkmeans.io.csv_dialect import Dialect, read_dialect
-from dwkmeans.io.csv_parse import NUMBERS, TEXT, WORDS, parse_csv
+from dwkmeans.io.csv_parse import LONG_WHOLE, NUMBERS, TEXT, WORDS, connect, parse_csv
 from dwkmeans.io.locations import Location, digest
-from dwkmeans.io.numbers import NumberFormat, is_text
+from dwkmeans.io.numbers import NumberFormat, exact_integer_type, is_text
 from dwkmeans.io.options import ReadOptions
 from dwkmeans.io.parquet import ParquetFiles
 from dwkmeans.io.parquet_part import Part, open_part
 from dwkmeans.io.scratch import Scratch
-from dwkmeans.io.source import unique_names
+from dwkmeans.io.source import name_finder, unique_names
+from dwkmeans.io.watch import Watch
 
 logger = logging.getLogger(__name__)
 
@@ -30,41 +30,74 @@ TOTAL_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "tot
 
 class CsvFiles(ParquetFiles):
     def __init__(
-        self, files: list[Location], options: ReadOptions, verbatim: Callable[[list[str]], Sequence[str]]
+        self,
+        files: list[Location],
+        options: ReadOptions,
+        verbatim: Callable[[list[str]], Sequence[str]],
+        partitions: Sequence[dict[str, str | None]] = (),
     ) -> None:
-        """`verbatim` picks, from the names, the columns that must keep their spelling, such as ids."""
-        scratch = Scratch()
-        dialects = [read_dialect(file, options, scratch.path) for file in files]
+        """`verbatim` picks, from the names, the columns that must keep their spelling, such as ids.
+
+        `partitions` has the Hive columns of each file.
+        """
+        watch, scratch = Watch.of(files, copied=True), Scratch()
+        dialects = [read_dialect(file, options) for file in files]
         style = NumberFormat(options.decimal or find_decimal(files, dialects), tuple(options.na_values))
         kinds: dict[str, str] = {}
         for dialect in dialects:
             kinds = _column_types(dialect, style, verbatim(dialect.names)) | kinds
         logger.info("Parsing %s", files[0] if len(files) == 1 else f"{len(files):,} files")
-        parts = []
-        with duckdb.connect(config={"temp_directory": str(scratch.path / "duckdb")}) as connection:
-            connection.execute("set enable_progress_bar = false")
-            for index, (file, dialect) in enumerate(zip(files, dialects, strict=True)):
-                spool = scratch.path / f"{index}.parquet"
-                parse_csv(connection, file, dialect, style, [kinds[name] for name in dialect.names], spool)
-                parts.append(_open_spool(spool, file, dialect))
+        spools = _parse_all(files, dialects, style, kinds, scratch.path)
+        parts = [_open_spool(*each) for each in zip(spools, files, dialects, strict=True)]
+        if partitions:
+            parts = [
+                (replace(part, constants=own), schema) for (part, schema), own in zip(parts, partitions, strict=True)
+            ]
         super().__init__(parts, style, scratch)
+        self.watch = watch
         self.named = dialects[0].names != unique_names(range(len(dialects[0].names)))
         self._files, self._dialect = files, dialects[0].describe(style.decimal)
 
     def fingerprint(self) -> str:
-        return digest([self._dialect, self._reader.style, *(file.fingerprint() for file in self._files)])
+        style = self._reader.style
+        # Checkpoints store this digest, so the text that goes into it must stay.
+        numbers = _Unquoted(f"NumberFormat(decimal={style.decimal!r}, na_values={style.na_values!r})")
+        return digest([self._dialect, numbers, *(file.fingerprint() for file in self._files)])
 
     def facts(self) -> dict[str, str]:
         return {"format": "CSV", "files": f"{len(self._files):,}", "dialect": self._dialect}
 
     def _record_type(self, name: str) -> pa.DataType:
-        """Whole numbers only where they spell the text exactly, so that the id 007 stays as it is."""
-        groups = (part.read([name], rows)[0].cast(pa.string()) for part, rows in self._groups(name))
-        exact = (
-            pc.all(pc.match_substring_regex(cells, r"^(0|-?[1-9]\d{0,17}|[1-8]\d{18})$"), min_count=0)
-            for cells in groups
-        )
-        return pa.int64() if is_text(self._types[name]) and all(each.as_py() for each in exact) else self._types[name]
+        if not is_text(self._types[name]):
+            return self._types[name]
+        groups = (part.read([name], rows)[0] for part, rows in self._groups(name))
+        return exact_integer_type(groups) or self._types[name]
+
+
+class _Unquoted(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _parse_all(
+    files: list[Location], dialects: list[Dialect], style: NumberFormat, kinds: dict[str, str], scratch: Path
+) -> list[Path]:
+    """A column that has a long whole number in any file is text in all of them."""
+    spools = [scratch / f"{index}.parquet" for index in range(len(files))]
+
+    def parse_each() -> list[str]:
+        return [
+            name
+            for file, dialect, spool in zip(files, dialects, spools, strict=True)
+            for name in parse_csv(connection, file, dialect, style, [kinds[name] for name in dialect.names], spool)
+        ]
+
+    with connect(scratch) as connection:
+        if rounded := parse_each():
+            is_rounded = name_finder(sorted(set(rounded)))
+            kinds = {name: TEXT if kind == NUMBERS and is_rounded(name) else kind for name, kind in kinds.items()}
+            parse_each()
+    return spools
 
 
 def _open_spool(spool: Path, file: Location, dialect: Dialect) -> tuple[Part, pa.Schema]:
@@ -79,8 +112,9 @@ def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]
     whole = dialect.matches(r"[+-]?\d+")
     missing = np.asarray(pc.is_in(dialect.cells, pa.array(style.missing))).reshape(plain.shape)
     is_number = (plain | missing).all(axis=0) & plain.any(axis=0)
+    is_long = dialect.matches(LONG_WHOLE).any(axis=0)  # a double could round it
     may_be_id, kept = (whole | missing).all(axis=0), np.isin(dialect.names, verbatim)
-    kinds = np.select([kept & ~is_number, is_number & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT)
+    kinds = np.select([kept & ~is_number, is_number & ~is_long & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT)
     return dict(zip(dialect.names, kinds.tolist(), strict=True))
 
 
