@@ -70,6 +70,10 @@ FORMS = {
     "empty cells between spaces": (text(HOLES, sep=" "), HOLES),
     "decimal commas between spaces": (text(sep=" ", decimal=","), TABLE),
     "decimal commas with no names": (body(sep=";", decimal=","), TABLE.set_axis(NO_NAMES, axis=1)),
+    "a space in a label, and no names": (
+        "".join(f"Room {row},{line}" for row, line in enumerate(body().splitlines(keepends=True))),
+        TABLE.set_axis(["x1", "x2", "x3"], axis=1),
+    ),
     "a late whole number": (text(sep=";", decimal=",") + "1;2;3\n", pd.concat([TABLE, WHOLE[:1] * 0 + [1, 2, 3]])),
     "thousands in one column": ("a\n987\n1 234\n12 345\n", pd.DataFrame({"a": [987.0, 1234, 12345]})),
     "Excel's line": ("sep=:\r\n" + text(sep=":", lineterminator="\r\n"), TABLE),
@@ -118,10 +122,11 @@ def test_a_first_row_of_missing_cells_is_no_note(write):
         ("a,b\n" + "".join(f"{row},2,5\n" for row in range(9)), "Line 1 .* has 2 fields"),
         ("a,b,c,d\n" + body(), "Line 1 .* has 4 fields"),
         ("1.5,2.5\n" + body(), "Line 1 .* has 2 fields"),
+        (text() + "1,\0,3\n", "line 302 has a NUL byte"),
         (text(sep="~"), "'~' between numbers.*--delimiter"),
         ('"a\nb",c\n1,2\n3,4\n5\n6,7\n', "fewer than 2 fields on line 5"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_fits_no_dialect_is_refused(write, content, message):
     with pytest.raises(InputError, match=message):

@@ -17,6 +17,7 @@ HEAD_ROWS, JUDGED_ROWS, JUDGED_FIELDS = 2000, 20, 200
 NEARLY_AS_MANY = 0.8
 LONGEST_CELL = 2**31 - 1
 _QUOTED_OR_GAP = re.compile(r'("(?:[^"\\]|\\.)*")|[ \t]+')
+_SEVERAL_NUMBERS = re.compile(r",\d{0,2}[.,]|\.\d{0,2},|,\s*$")
 _GROUPED_BY_SPACES = re.compile(r"[+-]?\d{1,3}( \d{3})*(\.\d+)?")
 
 
@@ -125,11 +126,15 @@ def _is_one_grouped_column(split: Split) -> bool:
 def _merit(split: Split) -> tuple[bool, bool, float]:
     """The right delimiter gives a row of names, and leaves the fewest digits stuck in text."""
     first, *others = (cells[:JUDGED_FIELDS] for cells in split.fitting)
-    judged = [cell for cells in others[-JUDGED_ROWS:] or [first] for cell in cells]
-    in_numbers = _count_digits(cell for cell in judged if looks_numeric(cell))
-    share_in_numbers = in_numbers / max(_count_digits(judged), 1)
+    judged = others[-JUDGED_ROWS:] or [first]
+    cells = [cell for row in judged for cell in row]
+    numbers = [cell for cell in cells if looks_numeric(cell) and not _SEVERAL_NUMBERS.search(cell)]
+    is_spaced = split.syntax.delimiter == " "
+    if is_spaced and len(numbers) <= len(judged):  # as in Room 12,3, where the space is part of a name
+        numbers = []
+    share_in_numbers = _count_digits(numbers) / max(_count_digits(cells), 1)
     has_names = any(_is_name_above_numbers(*column) for column in zip(first, *others[-JUDGED_ROWS:], strict=True))
-    return has_names, has_names and split.syntax.delimiter != " ", share_in_numbers
+    return has_names, has_names and not is_spaced, share_in_numbers
 
 
 def _is_name_above_numbers(name: str, *cells: str) -> bool:

@@ -59,13 +59,18 @@ def read_head(file: Location, encoding: str | None) -> Head:
     try:
         text = head.decode(encoding)
     except (LookupError, UnicodeError):
-        text = "\0"
+        raise _not_text(file, encoding, "some of its bytes stand for no character") from None
     if "\0" in text:
-        raise InputError(
-            f"{file} is not Parquet, Zarr, npy, or text in {encoding or 'a usual encoding'}. "
-            "Save it as one of those, or name its encoding with --encoding."
-        )
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise _not_text(file, encoding, f"line {line} has a NUL byte")
     return Head(encoding, io.StringIO(text.removeprefix(BYTE_ORDER_MARK), newline="").readlines(), is_whole)
+
+
+def _not_text(file: Location, encoding: str, reason: str) -> InputError:
+    return InputError(
+        f"{file} is not Parquet, Zarr, npy, or text in {encoding or 'a usual encoding'}: {reason}. "
+        "Save it as one of those, or name its encoding with --encoding."
+    )
 
 
 def _encoding_of(head: bytes) -> str:
