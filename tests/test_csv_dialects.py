@@ -1,13 +1,17 @@
 """Each way to spell a table in text gives the same numbers under the same names."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import os
+import threading
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import duckdb
-import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -180,16 +184,16 @@ def test_a_zip_holds_one_file(tmp_path):
         read(path)
 
 
-def test_compression_is_known_behind_a_query():
-    class Urls(fsspec.AbstractFileSystem):
-        def _open(self, path, *arguments, **options):
-            return io.BytesIO(gzip.compress(text().encode()))
-
-        def info(self, path):
-            return {"type": "file", "size": 1}
-
-    source = CsvFiles([Location(Urls(), "mock://t.csv.gz?key=1")], ReadOptions(), lambda names: [])
-    assert records(source, "a").to_pylist() == TABLE.a.tolist()
+@pytest.mark.parametrize(("suffix", "compress"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)])
+def test_compression_is_known_behind_a_query(write, suffix, compress):
+    path = write(compress(text().encode()), f"t.csv.{suffix}")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=path.parent)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            table = read(f"http://127.0.0.1:{server.server_port}/{path.name}?key=1")
+        finally:
+            server.shutdown()
+    pd.testing.assert_frame_equal(table, TABLE)
 
 
 def test_a_progress_bar_that_cannot_be_set(write, monkeypatch):
