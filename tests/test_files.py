@@ -50,7 +50,9 @@ def test_only_folders_below_the_input_give_columns(suffix):
     for month in (1, 2):
         save(f"seed=3/t/month={month}/part.{suffix}")
     for given in ("seed=3/t", "seed=3/t/month=*/*", ["seed=3/t/month=1", "seed=3/t/month=2"]):
-        pd.testing.assert_frame_equal(read(given), pd.concat([TABLE.assign(month=m) for m in (1.0, 2.0)], ignore_index=True))
+        pd.testing.assert_frame_equal(
+            read(given), pd.concat([TABLE.assign(month=m) for m in (1.0, 2.0)], ignore_index=True)
+        )
     for given in ("seed=3/t/month=1", f"seed=3/t/month=1/part.{suffix}"):
         pd.testing.assert_frame_equal(read(given), TABLE)
 

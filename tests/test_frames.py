@@ -82,6 +82,7 @@ def test_views_and_bytes_in_parquet(cli):
     extra = {"view": text.cast(pa.string_view()), "raw": pa.array([b"\xff\x00"] * 600), "c": TABLE.c.astype(str)}
     table = pa.table({**TABLE, **extra, "c": pa.array(extra["c"]).cast(pa.string_view())})
     pa.parquet.write_table(table, "t.parquet")
+    assert open_table(pd.read_parquet("t.parquet")).features == list(TABLE)
     cli("fit t.parquet -k 3 -o run --keep view,raw")
     assert WKMeans.load("run").feature_names_in_.tolist() == list(TABLE)
     assert pd.read_parquet("run/labels.parquet").view.tolist() == text.to_pylist()

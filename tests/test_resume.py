@@ -78,7 +78,7 @@ def test_changed_settings_or_input_are_refused_by_name(cli, sweeps):
 
 
 def test_a_checkpoint_leaves_other_files_alone(tmp_path):
-    mine = {name: b"mine" for name in ("job.json", "state.json", "survey.npz.old", "lease-7", "lease-terms.txt")}
+    mine = dict.fromkeys(("job.json", "state.json", "survey.npz.old", "lease-7", "lease-terms.txt"), b"mine")
     for name, content in mine.items():
         (tmp_path / name).write_bytes(content)
     WKMeans(2, checkpoint=tmp_path).fit(VALUES[:100])

@@ -75,7 +75,10 @@ def test_a_run_resumes_and_overwrites_and_holds_no_secret(bucket, options, s3, c
 
 def test_a_checkpoint_from_python(bucket, options, s3):
     data = open_table(f"{bucket}/t.zarr", storage_options=options)
-    with lease(Location.of(f"{bucket}/checkpoint/{OWN_FOLDER}", options)), pytest.raises(InputError, match="Another job"):
+    with (
+        lease(Location.of(f"{bucket}/checkpoint/{OWN_FOLDER}", options)),
+        pytest.raises(InputError, match="Another job"),
+    ):
         WKMeans(3, checkpoint=f"{bucket}/checkpoint").fit(data)
     assert WKMeans(3, checkpoint=f"{bucket}/checkpoint").fit(data).converged_
     assert not s3.find(f"{bucket}/checkpoint")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from dwkmeans.chunked.blocks import Blocks, slices
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.io.locations import Location
-from dwkmeans.io.numbers import JUDGED_CELLS, NumberFormat, arrow_column, to_matrix
+from dwkmeans.io.numbers import NumberFormat, arrow_column, some_cells, to_matrix
 from dwkmeans.io.parquet import ParquetFiles
 from dwkmeans.io.parquet_part import open_part
 from dwkmeans.io.scratch import Scratch
@@ -39,7 +39,10 @@ class ArrowTable(Source):
         self._frame, self._table, self._style = frame, table.rename_columns(self.names), style
 
     def columns(self, names: Sequence[str]) -> list[Column]:
-        return [arrow_column(name, self._table[name].type, partial(self._cells, name), self._style) for name in names]
+        return [
+            arrow_column(name, self._table[name].type, partial(some_cells, self._table[name]), self._style)
+            for name in names
+        ]
 
     def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
         return size.split(len(self._table)) if len(self._table) else np.zeros(1, int)
@@ -57,10 +60,6 @@ class ArrowTable(Source):
         for batch in self._table.to_batches():
             digest.update(batch.serialize())
         return digest.hexdigest()
-
-    def _cells(self, name: str) -> pa.Array:
-        cells = self._table[name].cast(pa.large_string()).drop_null()
-        return cells.take(np.arange(0, len(cells), max(len(cells) // JUDGED_CELLS, 1))).combine_chunks()
 
 
 class _Rows:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dwkmeans.chunked.blocks import Blocks, slices
 from dwkmeans.chunked.memory import BlockSize
-from dwkmeans.io.numbers import JUDGED_CELLS, NumberFormat, arrow_column, to_matrix
+from dwkmeans.io.numbers import JUDGED_CELLS, NumberFormat, arrow_column, as_text, to_matrix
 from dwkmeans.io.source import Column, Label, Source, stored_column, unique_names
 
 
@@ -49,6 +49,8 @@ class Frame(Source):
     def _column(self, name: str, dtype: Any) -> Column:
         if isinstance(dtype, pd.CategoricalDtype):
             return Column(name, "category", None, "categories")
+        if isinstance(dtype, pd.PeriodDtype):
+            return Column(name, str(dtype), None, "dates")
         if _is_number(dtype) or dtype.kind in "Mmc":
             plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
             return stored_column(name, plain if isinstance(plain, np.dtype) else np.dtype("M8[s]"))
@@ -98,7 +100,10 @@ def _is_number(dtype: Any) -> bool:
 
 
 def _as_text(series: pd.Series) -> pa.Array:
-    text = pa.array(series.astype("string[pyarrow]"), pa.large_string())
+    try:
+        text = pa.array(series.astype("string[pyarrow]"), pa.large_string())
+    except (UnicodeError, pa.ArrowInvalid):  # bytes that are not UTF-8
+        text = as_text(pa.array(series))
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 
 

@@ -68,7 +68,8 @@ def _read_log(root: Location) -> tuple[set[str], list[str]]:
         table = deltalake.DeltaTable(copy.path if copy else root.path)
         _refuse_rewritten_rows(root, table)
         paths = pa.table(table.get_add_actions())["path"].to_pylist() if table.file_uris() else []
-        return {(root / unquote(path)).path for path in paths}, [field.name for field in table.schema().fields]
+        stored = [field.name for field in table.schema().fields if field.name not in table.metadata().partition_columns]
+        return {(root / unquote(path)).path for path in paths}, stored
     except deltalake.exceptions.DeltaError as error:
         raise InputError(f"Cannot read the log of the Delta table {root}: {redact(str(error))}") from error
 

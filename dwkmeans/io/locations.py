@@ -171,7 +171,7 @@ class Location:
     def files(self) -> dict[str, dict[str, Any]]:
         """The path and the details of each file at or below this place, through links too."""
         if self.is_local:
-            return dict(_local_files(self.path))
+            return dict(_local_files(self.path, tuple(_inode(folder.stat()) for folder in Path(self.path).parents)))
         info = self.fs.info(self.path)
         found = self.fs.find(self.path, detail=True) if info["type"] == "directory" else {self.path: info}
         # The console of an object store leaves an empty object for each folder.
@@ -200,12 +200,16 @@ def _options_for(url: str, given: Options) -> dict[str, Any]:
     return {"skip_instance_cache": True, "use_listings_cache": False, **(given or {})}
 
 
-def _local_files(path: str, above: tuple[tuple[int, int], ...] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
+def _inode(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _local_files(path: str, above: tuple[tuple[int, int], ...]) -> Iterator[tuple[str, dict[str, Any]]]:
     """`above` has the folders on the way here, since a link may lead back to one."""
     status = os.stat(path)
     if not stat.S_ISDIR(status.st_mode):
         yield path, {"type": "file", "size": status.st_size, "mtime": status.st_mtime}
-    elif (folder := (status.st_dev, status.st_ino)) not in above:
+    elif (folder := _inode(status)) not in above:
         for name in os.listdir(path):
             try:
                 yield from _local_files(f"{path}/{name}", (*above, folder))

@@ -69,6 +69,12 @@ def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return pa.array(decoded, pa.large_string())
 
 
+def some_cells(column: pa.Array | pa.ChunkedArray, count: int = JUDGED_CELLS) -> pa.Array:
+    """About `count` of the cells that are present, evenly spread, as text."""
+    cells = pa.table([as_text(column)], ["cells"]).drop_null()["cells"]
+    return cells.take(np.arange(0, len(cells), max(len(cells) // count, 1))).combine_chunks().cast(pa.large_string())
+
+
 def looks_numeric(cell: str) -> bool:
     """Under either decimal mark."""
     return _NUMERIC.fullmatch(cell) is not None

@@ -106,7 +106,7 @@ def _open_paths(
         return open_parquet(files, style, partitions(places, files), declared)
     from dwkmeans.io.csv_input import CsvFiles
 
-    return CsvFiles(files, options, lambda names: matching(verbatim, names))
+    return CsvFiles(files, options, lambda names: matching(verbatim, names), partitions(places, files))
 
 
 def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location], list[str]]:

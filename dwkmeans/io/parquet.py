@@ -1,6 +1,5 @@
 """Parquet files as one table, matched by column name."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.listing import Partition
 from dwkmeans.io.locations import Location, digest
-from dwkmeans.io.numbers import JUDGED_CELLS, NumberFormat, arrow_column, to_matrix
+from dwkmeans.io.numbers import NumberFormat, arrow_column, exact_integer_type, some_cells, to_matrix
 from dwkmeans.io.parquet_part import Part, open_part
 from dwkmeans.io.source import Column, Source, name_finder
 
@@ -128,9 +127,7 @@ class ParquetFiles(Source):
             if tried >= 3 and any(map(len, found)):
                 break
             part, rows = groups[at]
-            cells = part.read([name], slice(rows.start, min(rows.stop, rows.start + JUDGED_ROWS)))[0].drop_null()
-            picked = cells.take(np.arange(0, len(cells), max(len(cells) // JUDGED_CELLS, 1)))
-            found.append(picked.combine_chunks().cast(pa.large_string()))
+            found.append(some_cells(part.read([name], slice(rows.start, min(rows.stop, rows.start + JUDGED_ROWS)))[0]))
         return pa.concat_arrays(found)
 
 
@@ -170,8 +167,8 @@ def _column_types(files: Sequence[tuple[Part, pa.Schema]]) -> dict[str, pa.DataT
             name = column.name if name is None or name in own else name
             types[name] = _common_type(types.get(name, column.type), column.type)
     for name in dict.fromkeys(name for part, _ in files for name in part.constants):
-        whole = all(_is_whole(part.constants.get(name) or "0") for part, _ in files)
-        types.setdefault(name, pa.int64() if whole else pa.string())
+        values = pa.array([part.constants.get(name) for part, _ in files], pa.string())
+        types.setdefault(name, exact_integer_type([values]) or pa.string())
     return types
 
 
@@ -185,16 +182,11 @@ def _matched(parts: list[Part], types: dict[str, pa.DataType]) -> list[Part]:
                 name: part.stored[own] for name in types if (own := find(name)) and (own == name or own not in types)
             }
         constants = {
-            name: int(value) if value and pa.types.is_integer(types[name]) and _is_whole(value) else value
+            name: int(value) if value and pa.types.is_integer(types[name]) and value.lstrip("-").isdecimal() else value
             for name, value in part.constants.items()
         }
         matched.append(replace(part, stored=stored, constants=constants))
     return matched
-
-
-def _is_whole(text: str) -> bool:
-    """Only where the number spells the text exactly, so that the code 01234 stays as it is."""
-    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text))
 
 
 def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:

@@ -31,7 +31,8 @@ def write_matrix(
 
 def write_group(place: Location, tables: Iterable[Any], n_rows: int) -> None:
     """Arrow tables as a group with one array for each column, in the column's own type."""
-    store, writers = place.zarr_store(read_only=False), []
+    store = place.zarr_store(read_only=False)
+    writers: list[_ColumnWriter] = []
     for table in tables:
         if not writers:
             names = table.column_names
