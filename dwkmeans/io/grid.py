@@ -12,8 +12,11 @@ import numpy as np
 from dwkmeans.chunked.blocks import Blocks, slices
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
+from dwkmeans.io.axes import FeatureDim, feature_axis
 from dwkmeans.io.locations import Location
 from dwkmeans.io.source import Column, Label, Source, side_by_side, stored_column
+from dwkmeans.io.sparse_refusal import refuse_sparse_cells
+from dwkmeans.io.watch import Watch
 
 Region = tuple[Any, ...]  # a slice for each axis; on the feature axis, perhaps sorted positions
 
@@ -44,7 +47,9 @@ class Variable:
 
     @property
     def row_axis(self) -> int:
-        return int(self.axis == 0)
+        """Along which blocks are cut. Leading axes of length 1 are passed over: they would make a single slice."""
+        axes = [axis for axis in range(len(self.array.shape)) if axis != self.axis]
+        return next((axis for axis in axes if self.array.shape[axis] != 1), axes[-1])
 
     @property
     def row_shape(self) -> tuple[int, ...]:
@@ -52,8 +57,9 @@ class Variable:
 
     @property
     def line(self) -> int:
-        """The rows in one step along the first axis."""
-        return max(math.prod(self.row_shape[1:]), 1)
+        """The rows in one step along the row axis."""
+        later = (size for axis, size in enumerate(self.array.shape) if axis > self.row_axis and axis != self.axis)
+        return max(math.prod(later), 1)
 
     def region(self, rows: slice, features: Any = slice(None)) -> Region:
         region: list[Any] = [slice(None)] * len(self.array.shape)
@@ -89,6 +95,7 @@ class Grid(Source):
     layout: Layout | None = None
     others: list[Column] = field(default_factory=list)  # arrays that do not fit the table
     subset: Callable[[list[str]], Any] | None = None  # takes columns from the user's own object
+    identity: list[Any] = field(default_factory=list)  # what else a checkpoint depends on, beside the arrays
     tabular = False
 
     def __post_init__(self) -> None:
@@ -136,20 +143,29 @@ class Grid(Source):
             return labels
         import xarray
 
-        shaped = labels.reshape(variable.row_shape) if len(variable.row_shape) > 1 else labels
+        # Dask keeps the blocks as they are only if the axis that they cut comes first.
+        leading = variable.row_axis - (variable.axis is not None and variable.axis < variable.row_axis)
+        shaped = labels.reshape(variable.row_shape[leading:])[(np.newaxis,) * leading]
         return xarray.DataArray(shaped, dims=self.layout.dims, coords=self.layout.coords, name="cluster")
 
     def take(self, names: Sequence[str], blocks: Callable[[np.dtype], Blocks]) -> Any:
         if self.subset:
             return self.subset(list(names))
-        if not isinstance(self.variables[0].array, Stored):
-            return self.variables[0].array[:, self._positions(names)[0]]
+        variable = self.variables[0]
+        if not isinstance(variable.array, Stored):
+            before = (slice(None),) * (variable.axis or 0)
+            return variable.array[(*before, self._positions(names)[0])]
         dtype = np.result_type(*{column.dtype for column in self.columns(names)})
         return blocks(dtype).to_dask(dtype, len(names))
 
     def fingerprint(self) -> str:
         arrays = [variable.array for variable in self.variables]
-        return dask.base.tokenize([each.fingerprint() if isinstance(each, Stored) else each for each in arrays])
+        parts = [each.fingerprint() if isinstance(each, Stored) else each for each in arrays]
+        return dask.base.tokenize([*parts, *(each() if callable(each) else each for each in self.identity)])
+
+    def watching(self, watch: Watch | None) -> "Grid":
+        self.watch = watch
+        return self
 
     def places(self) -> list[Location]:
         array = self.variables[0].array
@@ -175,19 +191,29 @@ class Grid(Source):
         return positions
 
 
-def open_matrix(array: Any, names: Sequence[str] | None = None) -> Grid:
-    """A two-dimensional array of rows by columns."""
-    if len(array.shape) != 2:
-        remedy = (
+def open_matrix(array: Any, names: Sequence[str] | None = None, feature_dim: FeatureDim = None) -> Grid:
+    """An array with no dimension names: rows by columns, unless `feature_dim` gives the axis of the features."""
+    refuse_sparse_cells(array)
+    rank = len(array.shape)
+    if rank < 2:
+        raise InputError(
+            f"Expected a 2D array of rows by columns, got shape {array.shape}. "
             "Reshape your data with reshape(-1, 1) if it is one column."
-            if len(array.shape) < 2
-            else ("Reshape it, or name its dimensions with xarray and say which holds the features.")
         )
-        raise InputError(f"Expected a 2D array of rows by columns, got shape {array.shape}. {remedy}")
-    if math.isnan(array.shape[1]):
+    axis = feature_axis(array.shape, (), feature_dim)
+    identity: list[Any] = [] if (rank, axis) == (2, 1) else [axis]
+    if (rank, axis) == (2, 0) and not isinstance(array, Stored):
+        array, axis = array.T, 1
+    if math.isnan(array.shape[1] if rank == 2 else sum(array.shape)):
         array = array.copy().compute_chunk_sizes()
-    positions = [f"x{position}" for position in range(array.shape[1])]
-    return Grid([Variable(array, list(names or positions), 1)], named=names is not None)
+    positions = [f"x{position}" for position in range(array.shape[axis])]
+    layout = Layout(tuple(f"dim_{each}" for each in range(rank) if each != axis), {}) if rank > 2 else None
+    grid = Grid([Variable(array, list(names or positions), axis)], names is not None, layout, identity=identity)
+    if dask.is_dask_collection(array):
+        from dwkmeans.io.backing import watch_backing
+
+        watch_backing(grid, [array])
+    return grid
 
 
 def _sized(variable: Variable) -> Variable:
@@ -212,6 +238,7 @@ def _read(variable: Variable, features: Any, rows: slice) -> np.ndarray:
 
 
 def _flatten(axis: int | None, features: Any, slab: np.ndarray) -> np.ndarray:
+    refuse_sparse_cells(slab)  # a Dask array need not declare what its blocks are
     if np.ma.isMaskedArray(slab):
         slab = np.ma.filled(slab.astype(np.result_type(slab.dtype, np.float32)), np.nan)
     slab = np.asarray(slab)[..., None] if axis is None else np.moveaxis(np.asarray(slab), axis, -1)

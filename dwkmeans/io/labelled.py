@@ -1,59 +1,46 @@
 """Arrays with named dimensions, from xarray or from a Zarr group, as tables."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dwkmeans.core.errors import InputError
+from dwkmeans.io.axes import FeatureDim, feature_axis
 from dwkmeans.io.grid import Grid, Layout, Stored, Variable, open_matrix
 from dwkmeans.io.source import Column, unique_names
-from dwkmeans.io.views import Decoded, OnDisk, Transposed
-
-FEATURE_DIMS = {"band", "channel", "column", "feature", "variable", "wavelength"}
+from dwkmeans.io.views import Transposed
 
 
 class Labelled(NamedTuple):
     array: Any
     dims: tuple[str, ...]  # empty if they have no names
+    names: Sequence[str] | None = None  # of the features, where no coordinate gives them
 
 
-def open_xarray(data: Any, feature_dim: str | None) -> Grid:
-    import xarray
+def open_xarray(data: Any, feature_dim: FeatureDim) -> Grid:
+    from dwkmeans.io import xarray_input
 
-    is_dataset = isinstance(data, xarray.Dataset)
-    arrays = dict(data.data_vars) if is_dataset else {data.name or "values": data}
-    arrays = dict(zip(unique_names(arrays), arrays.values(), strict=True))
-    if any(array.chunks for array in arrays.values()):
-        arrays = {name: array.chunk() for name, array in arrays.items()}
-    variables = {name: Labelled(_cells(array.variable), tuple(map(str, array.dims))) for name, array in arrays.items()}
-    grid = open_labelled(variables, data.coords, feature_dim)
-    main, layout = grid.variables[0], grid.layout
-
-    def subset(names: list[str]) -> Any:
-        if main.axis is None:
-            return data[[arrays[name].name for name in names]] if is_dataset else data
-        (dim,) = set(_largest(variables).dims) - set(layout.dims if layout else ())
-        return data.isel({dim: [main.names.index(name) for name in names]})
-
-    return replace(grid, subset=subset)
+    return xarray_input.open_xarray(data, feature_dim)
 
 
-def _cells(variable: Any) -> Any:
-    if variable.chunks or variable._in_memory:
-        decode = {"scale_factor", "add_offset", "_FillValue", "missing_value"} & set(variable.attrs)
-        if decode:
-            import xarray
+def open_labelled(
+    arrays: dict[str, Labelled], coords: Any, feature_dim: FeatureDim, bounds: Collection[str] = ()
+) -> Grid:
+    """The largest arrays make the table: as one column each or, if there is one, along its feature dimension.
 
-            variable = xarray.decode_cf(xarray.Dataset({"cells": variable}), decode_times=False)["cells"]
-        return variable.data if variable.chunks else variable.values
-    return Decoded.if_packed(OnDisk(variable, variable.shape, variable.dtype), variable.attrs)
-
-
-def open_labelled(arrays: dict[str, Labelled], coords: Any, feature_dim: str | None) -> Grid:
-    """The largest arrays make the table: as one column each or, if there is one, along its feature dimension."""
+    The arrays in `bounds` hold the edges of a coordinate's cells, and are no data however large they are.
+    """
     if not arrays:
         raise InputError("The dataset has no data variables.")
-    main = _largest(arrays)
+
+    def precedence(name: str) -> tuple[bool, bool, int]:
+        array = arrays[name].array
+        return name not in bounds, array.dtype.kind in "biuf" and bool(array.shape), math.prod(array.shape)
+
+    main = arrays[max(arrays, key=precedence)]
+    if not main.array.shape:
+        raise InputError(f"Expected rows and columns, and found only the single values {', '.join(arrays)}.")
     arrays = {name: _turned(each, main.dims) for name, each in arrays.items()}
     alike = {
         name: each for name, each in arrays.items() if (each.array.shape, each.dims) == (main.array.shape, main.dims)
@@ -63,19 +50,17 @@ def open_labelled(arrays: dict[str, Labelled], coords: Any, feature_dim: str | N
     ]
     rank = len(main.array.shape)
     if len(alike) == 1 and rank > 1 and not main.dims:
-        return replace(open_matrix(main.array), others=others)
+        return replace(open_matrix(main.array, feature_dim=feature_dim), others=others)
 
     if len(alike) == 1 and rank > 1:
-        dim = _feature_dim(main.dims, feature_dim)
-        axis = main.dims.index(dim)
-        labels = (
-            [f"{dim}_{label}" if not isinstance(label, str) else label for label in coords[dim].values.tolist()]
-            if dim in coords
-            else None
-        )
+        axis = feature_axis(main.array.shape, main.dims, feature_dim)
+        dim = main.dims[axis]
+        labels = [_label(dim, each) for each in coords[dim].values.tolist()] if dim in coords else None
+        if labels is None and main.names and len(main.names) == main.array.shape[axis]:
+            labels = list(main.names)
         variables = [Variable(main.array, unique_names(labels or range(main.array.shape[axis])), axis)]
         named = labels is not None
-    elif feature_dim:
+    elif feature_dim not in (None, ""):
         raise InputError(
             f"feature_dim needs one array with that dimension, and here {', '.join(alike)} would each be a column. "
             "Give the path of one array, or leave the option out."
@@ -88,8 +73,10 @@ def open_labelled(arrays: dict[str, Labelled], coords: Any, feature_dim: str | N
     return Grid(variables, named, Layout(dims, kept) if dims else None, others)
 
 
-def _largest(arrays: dict[str, Labelled]) -> Labelled:
-    return max(arrays.values(), key=lambda each: math.prod(each.array.shape))
+def _label(dim: str, value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value if isinstance(value, str) else f"{dim}_{value}"
 
 
 def _turned(labelled: Labelled, dims: tuple[str, ...]) -> Labelled:
@@ -97,15 +84,3 @@ def _turned(labelled: Labelled, dims: tuple[str, ...]) -> Labelled:
         return labelled
     array, axes = labelled.array, [labelled.dims.index(dim) for dim in dims]
     return Labelled(Transposed(array, axes) if isinstance(array, Stored) else array.transpose(axes), dims)
-
-
-def _feature_dim(dims: tuple[str, ...], given: str | None) -> str:
-    if given in dims:
-        return given
-    likely = [dim for dim in dims if dim.lower().removesuffix("s") in FEATURE_DIMS]
-    if not given and (len(likely) == 1 or len(dims) == 2):
-        return likely[0] if len(likely) == 1 else dims[1]
-    raise InputError(
-        f"{f'There is no dimension {given!r}. ' if given else ''}Say which of the dimensions {', '.join(dims)} "
-        "holds the features, with --feature-dim (in Python, open_table(..., feature_dim=...))."
-    )

@@ -1,6 +1,8 @@
 """`.npy` files, read a block at a time."""
 
 import io
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +10,10 @@ from numpy.lib import format as npy_format
 
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
+from dwkmeans.io.axes import FeatureDim
 from dwkmeans.io.grid import Grid, Region, open_matrix
 from dwkmeans.io.locations import Location, unreadable
+from dwkmeans.io.watch import Watch
 
 
 @dataclass
@@ -25,18 +29,29 @@ class NpyArray:
         return not self.place.is_local  # the operating system keeps a local file in memory by itself
 
     def read(self, region: Region) -> np.ndarray:
-        rows, columns = region
         try:
             if self.place.is_local:  # a map of its own for each block, so that its pages are let go with it
                 order = "F" if self.fortran else "C"
                 mapped = np.memmap(self.place.path, self.dtype, "r", self.offset, self.shape, order)  # type: ignore[call-overload]
-                return np.asarray(mapped[rows])[:, columns]
-            n, p = self.shape
-            if not self.fortran:
-                return self._cells([(rows.start * p, rows.stop * p)]).reshape(-1, p)[:, columns]
-            return self._cells([(j * n + rows.start, j * n + rows.stop) for j in np.arange(p)[columns].tolist()]).T
+                return np.asarray(mapped[region])
+            if self.fortran:  # which is the transposed array in C order
+                return self._download(region[::-1], self.shape[::-1]).T
+            return self._download(region, self.shape)
         except (OSError, ValueError) as error:
             raise unreadable(self.place, error) from error
+
+    def _download(self, region: Region, shape: tuple[int, ...]) -> np.ndarray:
+        """One span for each position on the axes before the last one that a slice cuts."""
+        wanted = [
+            range(size)[part] if isinstance(part, slice) else part for part, size in zip(region, shape, strict=True)
+        ]
+        cut = max(axis for axis, part in enumerate(region) if isinstance(part, slice) and part.stop is not None)
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(cut + 1)]
+        corners = (int(np.dot([*corner, wanted[cut][0]], strides)) for corner in itertools.product(*wanted[:cut]))
+        length = len(wanted[cut]) * strides[cut]
+        cells = self._cells([(corner, corner + length) for corner in corners])
+        cells = cells.reshape(*map(len, wanted[: cut + 1]), *shape[cut + 1 :])
+        return cells[(..., *region[cut + 1 :])]
 
     def _cells(self, spans: list[tuple[int, int]]) -> np.ndarray:
         starts, ends = (self.offset + np.array(spans).T * self.dtype.itemsize).tolist()
@@ -53,7 +68,8 @@ class NpyArray:
         return {"format": "npy"}
 
 
-def open_npy(file: Location) -> Grid:
+def open_npy(file: Location, feature_dim: FeatureDim = None) -> Grid:
+    watch = Watch.of([file])
     head = io.BytesIO(file.fs.cat_file(file.path, start=0, end=1 << 16))
     try:
         is_first = npy_format.read_magic(head) == (1, 0)
@@ -64,4 +80,4 @@ def open_npy(file: Location) -> Grid:
         raise unreadable(file, error) from error
     if dtype.kind not in "biuf":
         raise InputError(f"{file} holds {dtype}, not real numbers. Save a numeric array, or use Parquet.")
-    return open_matrix(NpyArray(file, shape, dtype, fortran, head.tell()))
+    return open_matrix(NpyArray(file, shape, dtype, fortran, head.tell()), feature_dim=feature_dim).watching(watch)

@@ -1,7 +1,8 @@
 """Stored arrays seen another way: decoded, transposed, or through xarray."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.base
@@ -9,37 +10,40 @@ import numpy as np
 
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.io.grid import Region, Stored
-from dwkmeans.io.locations import Location
+from dwkmeans.io.locations import Location, digest
+from dwkmeans.io.packing import RASTER_ATTRIBUTES, Packing, find_packing
 
-PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned", "units", "calendar"}
+
+def decoded(name: str, array: Any, dims: Sequence[str], attributes: Mapping[str, Any]) -> Any:
+    """A stored, Dask or NumPy array with its values unpacked, and NaN for no data. `array` itself if it is plain."""
+    packing = find_packing(name, array, dims, attributes)
+    if not packing:
+        return array
+    if isinstance(array, Stored):
+        return Decoded(array, packing, [attributes[key] for key in RASTER_ATTRIBUTES if key in attributes])
+    if dask.base.is_dask_collection(array):
+        return array.map_blocks(partial(_decode_block, packing), meta=np.empty((0,) * array.ndim, packing.dtype))
+    return packing.decode(array)
+
+
+def _decode_block(packing: Packing, block: np.ndarray, block_info: Any = None) -> np.ndarray:
+    spans = block_info[0]["array-location"] if packing.band_codes else ()
+    return packing.decode(block, [slice(*span) for span in spans])
 
 
 class Decoded:
-    """A stored array whose packed and no-data values xarray decodes."""
-
-    def __init__(self, stored: Stored, attributes: dict[str, Any]) -> None:
-        self._stored, self._attributes, self.shape = stored, attributes, stored.shape
-        self.dtype = self._decode(np.zeros([1] * len(stored.shape), stored.dtype)).dtype
-        self.place = stored.place
-        self.row_edges, self.fingerprint, self.facts = stored.row_edges, stored.fingerprint, stored.facts
-
-    @staticmethod
-    def if_packed(array: Stored, attributes: Mapping[str, Any]) -> Any:
-        packing = {name: value for name, value in attributes.items() if name in PACKING}
-        if " since " not in str(packing.get("units")):
-            packing.pop("units", None)
-        if packing.get("_FillValue") != packing.get("_FillValue"):  # NaN needs no decoding
-            del packing["_FillValue"]
-        return Decoded(array, packing) if packing and array.dtype.kind in "iuf" else array
+    def __init__(self, stored: Stored, packing: Packing, raster_codes: list[Any]) -> None:
+        self._stored, self._packing, self._raster_codes = stored, packing, raster_codes
+        self.shape, self.dtype, self.place = stored.shape, packing.dtype, stored.place
+        self.row_edges, self.facts = stored.row_edges, stored.facts
 
     def read(self, region: Region) -> np.ndarray:
-        return self._decode(self._stored.read(region))
+        return self._packing.decode(self._stored.read(region), region)
 
-    def _decode(self, raw: np.ndarray) -> np.ndarray:
-        import xarray
-
-        dims = [f"axis{axis}" for axis in range(raw.ndim)]
-        return xarray.decode_cf(xarray.Dataset({"cells": (dims, raw, self._attributes)}))["cells"].values
+    def fingerprint(self) -> str:
+        """A raster's codes may stand in its group, outside the array's own files."""
+        own = self._stored.fingerprint()
+        return digest([own, self._raster_codes]) if self._raster_codes else own
 
 
 @dataclass

@@ -16,14 +16,15 @@ import numcodecs
 import numpy as np
 import zarr
 from zarr.abc.store import RangeByteRequest
-from zarr.core.buffer import default_buffer_prototype
-from zarr.core.sync import sync
-from zarr.storage import LocalStore
+from zarr.storage import MemoryStore
 
 from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import Region
-from dwkmeans.io.locations import Location, redact, unreadable
+from dwkmeans.io.locations import unreadable
+from dwkmeans.io.zarr_address import Address, address_of_node
+from dwkmeans.io.zarr_internals import get, sync
+from dwkmeans.io.zarr_stores import changed
 
 logger = logging.getLogger(__name__)
 
@@ -58,22 +59,30 @@ class PlainCodec(NamedTuple):
 
 
 class ZarrArray:
-    def __init__(self, array: zarr.Array, place: Location | None, *, strict: bool) -> None:
-        if isinstance(array.store, LocalStore):  # a relative path would mean another place on a worker
-            array = zarr.open_array(LocalStore(array.store.root.absolute(), read_only=True), path=array.path, mode="r")
-            place = Location.of(array.store.root / array.path)  # type: ignore[attr-defined]
-        self.shape, self.dtype, self._array, self.place = array.shape, array.dtype, array, place
-        self._name = str(place) if place else redact(str(array.store_path))
+    def __init__(self, array: zarr.Array, address: Address | None, *, strict: bool) -> None:
+        """`array` is opened at `address`, if that is given."""
+        if address is None:
+            address = address_of_node(array)
+            array = address.open(array.metadata.zarr_format)
+        self.shape, self.dtype, self._array, self._address = array.shape, array.dtype, array, address
+        self.place, self._name, self._folder = address.place(array), str(address), address.folder
         self._grid = array.shards or array.chunks
         self._codec = _plain_codec(array)
-        self._count = math.prod(-(-size // step) for size, step in zip(self.shape, self._grid, strict=True))
-        self._absent = self._find_absent()
+        self._count = math.prod(-(-size // max(step, 1)) for size, step in zip(self.shape, self._grid, strict=True))
+        self._absent = frozenset(address.absent(array))
+        self._is_digested = False
         if self._absent:
             count, first = len(self._absent), min(self._absent)
             news = f"{count:,} of the {self._count:,} chunks of {self._name} are absent, such as {first}"
             if strict:
                 raise InputError(f"{news}. Restore them, or turn strict off to read them as the fill value.")
             logger.warning("%s. They read as the fill value, %s; --strict refuses them.", news, array.fill_value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Each copy of a store in memory takes its checksums along. They must exist before the first copy is made.
+        if not self._is_digested and isinstance(getattr(self._address.store, "inner", None), MemoryStore):
+            self.fingerprint()
+        return self.__dict__
 
     def read(self, region: Region) -> np.ndarray:
         wanted = [
@@ -84,7 +93,7 @@ class ZarrArray:
         pieces = []
         for piece in self._pieces(wanted):
             if piece.key in self._absent:
-                block[piece.in_block] = self._array.fill_value or 0
+                block[piece.in_block] = self._fill(piece.key)
             else:
                 pieces.append(piece)
         fetched = self._fetch([piece.key for piece in pieces])
@@ -95,7 +104,7 @@ class ZarrArray:
                     continue
                 block[piece.in_block] = self._array.oindex[piece.in_array]
                 self._check_whole(piece.key)
-            except MemoryError:
+            except (MemoryError, InputError):
                 raise
             except Exception as error:  # each codec has errors of its own
                 raise unreadable(f"Chunk {piece.key} of {self._name}", error) from error
@@ -112,7 +121,8 @@ class ZarrArray:
         return np.append(np.arange(0, self.shape[axis], step), self.shape[axis])
 
     def fingerprint(self) -> str:
-        return self.place.fingerprint() if self.place else repr((self.shape, self.dtype, sorted(self._absent)))
+        self._is_digested = True
+        return self._address.fingerprint(self._array)
 
     def facts(self) -> dict[str, str]:
         chunks = f"{self._count:,} of {' × '.join(map(str, self._grid))}, {len(self._absent):,} absent"
@@ -121,6 +131,12 @@ class ZarrArray:
             "shards" if self._array.shards else "chunks": chunks,
         }
 
+    def _fill(self, key: str) -> Any:
+        """What an absent chunk reads as. With no files to watch, only this notices that it has been written."""
+        if not self.place and any(self._address.exist([key])):
+            raise changed(f"Chunk {key} of {self._name}")
+        return np.zeros((), self.dtype) if self._array.fill_value is None else self._array.fill_value
+
     def _check_whole(self, key: str) -> None:
         """zarr-python also reads an empty shard as the fill value, and chunks past the end of a shard."""
         path = self._array.store_path / key
@@ -128,8 +144,8 @@ class ZarrArray:
         codec: Any = self._array.shards and self._array.metadata.codecs[0]  # type: ignore[union-attr]
         if size and codec and codec.to_dict()["configuration"].get("index_location") == "start":
             length = 16 * math.prod(self._grid) // math.prod(self._array.chunks)
-            index: Any = sync(path.get(default_buffer_prototype(), RangeByteRequest(0, length)))
-            spans = np.frombuffer(index.to_bytes(), "<i8").reshape(-1, 2)  # an absent chunk has −1 twice
+            index: Any = sync(get(path.store, path.path, RangeByteRequest(0, length)))
+            spans = np.frombuffer(index, "<i8").reshape(-1, 2)  # an absent chunk has −1 twice
             needed = spans.sum(axis=1).max()
         if size < needed:
             raise ValueError("it ends too soon")
@@ -142,34 +158,19 @@ class ZarrArray:
             yield Piece(self._array.metadata.encode_chunk_key(coords), *regions)
 
     def _fetch(self, keys: list[str]) -> Iterator[bytes]:
-        if self.place and self.place.is_local:
-            yield from (Path(self.place.path, key).read_bytes() for key in keys)
+        if self._folder:
+            yield from (Path(self._folder, key).read_bytes() for key in keys)
             return
 
-        async def get(batch: list[str]) -> list[Any]:
-            gets = ((self._array.store_path / key).get(default_buffer_prototype()) for key in batch)
-            return await asyncio.gather(*gets)
+        async def get_all(batch: list[str]) -> list[bytes | None]:
+            return await asyncio.gather(*(get(self._array.store, self._address.key(key)) for key in batch))
 
         step = min(max(FETCH_BYTES // (math.prod(self._grid) * self.dtype.itemsize), 1), 64)
         for start in range(0, len(keys), step):
-            for buffer in sync(get(keys[start : start + step])):
-                if buffer is None:
+            for content in sync(get_all(keys[start : start + step])):
+                if content is None:
                     raise FileNotFoundError
-                yield buffer.to_bytes()
-
-    def _find_absent(self) -> frozenset[str]:
-        store, prefix = self._array.store, f"{self._array.path}/".lstrip("/")
-
-        async def list_keys() -> set[str]:
-            return {key.lstrip("/").removeprefix(prefix) async for key in store.list_prefix(prefix)}
-
-        present = sync(list_keys()) if store.supports_listing else set()
-        if not present & {"zarr.json", ".zarray"}:  # it cannot be listed, so every chunk must be there
-            return frozenset()
-        places = itertools.product(
-            *(range(-(-size // step)) for size, step in zip(self.shape, self._grid, strict=True))
-        )
-        return frozenset(key for key in map(self._array.metadata.encode_chunk_key, places) if key not in present)
+                yield content
 
 
 def _split(indices: np.ndarray, step: int) -> Iterator[tuple[int, Any, Any, slice]]:
