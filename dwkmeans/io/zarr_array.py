@@ -71,7 +71,7 @@ class ZarrArray:
         self._count = math.prod(-(-size // max(step, 1)) for size, step in zip(self.shape, self._grid, strict=True))
         self._absent = frozenset(address.absent(array))
         self._is_digested = False
-        if self._absent:
+        if self._absent and self.shape:  # a single value, such as a marker of the projection, is never read
             count, first = len(self._absent), min(self._absent)
             news = f"{count:,} of the {self._count:,} chunks of {self._name} are absent, such as {first}"
             if strict:
@@ -163,7 +163,7 @@ class ZarrArray:
             return
 
         async def get_all(batch: list[str]) -> list[bytes | None]:
-            return await asyncio.gather(*(get(self._array.store, self._address.key(key)) for key in batch))
+            return await asyncio.gather(*(get(self._address.store, self._address.key(key)) for key in batch))
 
         step = min(max(FETCH_BYTES // (math.prod(self._grid) * self.dtype.itemsize), 1), 64)
         for start in range(0, len(keys), step):
