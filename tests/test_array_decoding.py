@@ -36,7 +36,7 @@ CASES = {
     "nodata": (RAW.astype("u2"), {"nodata": 0}, without(0)),
     "packed nodata": (RAW.astype("u2"), {"nodata": 3, "scale_factor": 0.1}, without(3, ROWS * 0.1)),
     "nodata that no cell can hold": (RAW.astype("u1"), {"nodata": -255}, ROWS),
-    "nodatavals": (RAW.astype("i4"), {"nodatavals": [1, np.nan, 5]}, without([1, -1, 5])),
+    "nodatavals": (RAW.astype("i4"), {"nodatavals": [1, None, 5]}, without([1, -1, 5])),
     "unsigned": (-RAW.astype("i1"), {"_Unsigned": "true", "_FillValue": -1}, without(1, -ROWS % 256)),
 }
 
@@ -65,7 +65,7 @@ def test_the_default_fill_value_of_a_plain_array_is_a_value(tmp_path, zarr_forma
 
 
 def test_bands_as_variables_keep_the_codes_of_their_dataset():
-    cube = xr.DataArray(RAW, {"band": list("rgb")}, ("band", "y", "x"), attrs={"nodatavals": (1, None, 5)})
+    cube = xr.DataArray(RAW, {"band": list("rgb")}, ("band", "y", "x"), attrs={"nodatavals": (1, np.nan, 5)})
     np.testing.assert_array_equal(cells(cube.to_dataset("band")), without([1, -1, 5]))
 
 

@@ -11,6 +11,7 @@ import xarray as xr
 import zarr
 from arrays import SMALL_BLOCKS, cells
 from tables import ari, blobs
+from zarr.dtype import VariableLengthBytes
 
 from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.io.grid import open_matrix
@@ -97,7 +98,7 @@ def test_labels_keep_the_times_of_any_calendar(cli, monkeypatch, calendar, has_c
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-@pytest.mark.parametrize("dtype", ["S4", "U4", str, zarr.dtype.VariableLengthBytes()])
+@pytest.mark.parametrize("dtype", ["S4", "U4", str, VariableLengthBytes()])
 def test_text_in_a_group_is_left_out_and_can_be_kept(tmp_path, dtype, zarr_format):
     group = zarr.create_group(tmp_path, zarr_format=zarr_format)
     group.create_array("a", data=VALUES[:, 0].copy())
