@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 import zarr
 from arrays import cells, serving
-from tables import ari, blobs, store
+from tables import ari, blobs
 from zarr.storage import ZipStore
 
 from dwkmeans import InputError, WKMeans, open_table
@@ -21,6 +21,12 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 VALUES, LABELS = blobs(200, k=3, real=3, noise=1, gap=9)
 LAYOUTS = [{}, {"zarr_format": 2}, {"shards": (100, 4)}]
 DATASET = xr.Dataset({"v": (("row", "band"), VALUES)}, {"band": list("abcd")})
+
+
+def store(path, values, chunks, **options):
+    """By assignment: early zarr-python 3.1 loses chunks of a shard that it is given as `data`."""
+    zarr.create_array(path, shape=values.shape, dtype=values.dtype, chunks=chunks, **options)[:] = values
+    return path
 
 
 def test_linked_chunk_folders_are_followed(tmp_path):

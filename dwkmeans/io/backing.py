@@ -22,7 +22,8 @@ def watch_backing(grid: "Grid", cells: Sequence[Any], sources: Sequence[Any] = (
     """
     arrays = {id(array): array for each in cells for array in _zarr_arrays(each)}.values()
     if arrays:
-        from dwkmeans.io.zarr_address import address_of_node, watch_over
+        from dwkmeans.io.zarr_address import address_of_node
+        from dwkmeans.io.zarr_watch import watch_over
 
         addressed = [(address_of_node(array), array) for array in arrays]
         grid.watch = watch_over(addressed)

@@ -18,7 +18,6 @@ from zarr.storage import FsspecStore, LocalStore, ZipStore
 from dwkmeans.core.errors import InputError
 from dwkmeans.io import zarr_web
 from dwkmeans.io.locations import ZARR_MARKERS, Location, digest, redact
-from dwkmeans.io.watch import Watch
 from dwkmeans.io.zarr_internals import get, sync
 from dwkmeans.io.zarr_place import find_zipped, has_metadata
 from dwkmeans.io.zarr_stores import ArchiveStore, BlockingStore, CheckedStore, WebStore, one_at_a_time
@@ -209,11 +208,6 @@ def address_of_node(node: zarr.Array | zarr.Group) -> Address:
     return Address(CheckedStore(store, redact(str(store))), node.path)
 
 
-def watch_over(arrays: Sequence[tuple[Address, zarr.Array]]) -> Watch | None:
-    stampers = {str(address): stamper for address, array in arrays if (stamper := address.stamper(array))}
-    return Watch(partial(_stamps, stampers)) if stampers else None
-
-
 def chunk_keys(array: zarr.Array) -> Iterator[str]:
     """Of the stored chunks or shards, below the array's own path."""
     steps = array.shards or array.chunks
@@ -234,10 +228,6 @@ def _blocking(fs: Any) -> Any:
         return fs.sync_fs
     fresh = {"asynchronous": False, "skip_instance_cache": True, "use_listings_cache": False}
     return type(fs)(*fs.storage_args, **fs.storage_options | fresh)
-
-
-def _stamps(stampers: dict[str, Any]) -> dict[str, str]:
-    return {name: stamper() for name, stamper in stampers.items()}
 
 
 def _stamp(place: Location) -> str:

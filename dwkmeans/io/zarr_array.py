@@ -9,6 +9,7 @@ import itertools
 import logging
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,9 +23,9 @@ from dwkmeans.chunked.memory import BlockSize
 from dwkmeans.core.errors import InputError
 from dwkmeans.io.grid import Region
 from dwkmeans.io.locations import unreadable
+from dwkmeans.io.watch import changed
 from dwkmeans.io.zarr_address import Address, address_of_node
 from dwkmeans.io.zarr_internals import get, sync
-from dwkmeans.io.zarr_stores import changed
 
 logger = logging.getLogger(__name__)
 
@@ -123,6 +124,14 @@ class ZarrArray:
     def fingerprint(self) -> str:
         self._is_digested = True
         return self._address.fingerprint(self._array)
+
+    def lost_chunk(self) -> str | None:
+        """One that was there when the array was opened, and is gone."""
+        with suppress(OSError):
+            for key in self._address.absent(self._array):
+                if key not in self._absent:
+                    return f"Chunk {key} of {self._name}"
+        return None
 
     def facts(self) -> dict[str, str]:
         chunks = f"{self._count:,} of {' × '.join(map(str, self._grid))}, {len(self._absent):,} absent"

@@ -15,10 +15,10 @@ from dwkmeans.io.packing import inherited
 from dwkmeans.io.source import unique_names
 from dwkmeans.io.sparse_refusal import has_sparse_parts, sparse_error
 from dwkmeans.io.views import decoded
-from dwkmeans.io.zarr_address import Address, address_of_node, address_of_path, watch_over
-from dwkmeans.io.zarr_array import ZarrArray
+from dwkmeans.io.zarr_address import Address, address_of_node, address_of_path
 from dwkmeans.io.zarr_conventions import Image, attributes_of, dims_of
 from dwkmeans.io.zarr_output import NAMES_ATTRIBUTE
+from dwkmeans.io.zarr_watch import open_watched, watch_over
 
 
 def open_zarr_path(place: Location, feature_dim: FeatureDim, *, strict: bool) -> Grid:
@@ -52,7 +52,7 @@ def _open_node(node: Any, address: Address, feature_dim: FeatureDim, strict: boo
 def _open_lone_array(array: zarr.Array, address: Address, feature_dim: FeatureDim, strict: bool) -> Grid:
     watch, dims = watch_over([(address, array)]), dims_of(array)
     attributes = attributes_of(array, zero_may_be_missing=False)
-    cells = decoded(str(address), ZarrArray(array, address, strict=strict), dims, attributes)
+    cells = decoded(str(address), open_watched(array, address, watch, strict=strict), dims, attributes)
     if array.ndim < 2:
         return open_matrix(cells)  # which explains what is wrong
     axis = feature_axis(array.shape, dims, feature_dim)
@@ -119,7 +119,7 @@ def _open_arrays(
     for position, (name, array) in enumerate(arrays.items()):
         shared = inherited(dict(group.attrs), position, len(arrays))
         attributes = shared | attributes_of(array, zero_may_be_missing=True)
-        stored, dims = ZarrArray(array, address / name, strict=strict), dims_of(array)
+        stored, dims = open_watched(array, address / name, watch, strict=strict), dims_of(array)
         cells = decoded(str(address / name), stored, dims, attributes)
         variables[name] = Labelled(cells, dims, attributes.get(NAMES_ATTRIBUTE))
     bounds: Any = [array.attrs.get("bounds") for array in coords.values()]
@@ -131,7 +131,7 @@ def _open_image(image: Image, array: Any, address: Address, feature_dim: Feature
     if not isinstance(array, zarr.Array) or array.ndim != len(image.dims):
         raise InputError(f"{address} does not have the axes {', '.join(image.dims)} that its OME-Zarr metadata names.")
     watch = watch_over([(address, array)])
-    cells = decoded(str(address), ZarrArray(array, address, strict=strict), image.dims, dict(array.attrs))
+    cells = decoded(str(address), open_watched(array, address, watch, strict=strict), image.dims, dict(array.attrs))
     dim = image.channel_dim if feature_dim is None else image.dims[feature_axis(array.shape, image.dims, feature_dim)]
     if dim is None:  # an image of one channel is a table of one column
         name = image.channels[0] if image.channels else "values"

@@ -16,6 +16,7 @@ from zarr.storage import ZipStore
 from dwkmeans.core.errors import InputError
 from dwkmeans.io import zarr_web
 from dwkmeans.io.locations import ZARR_MARKERS, Location
+from dwkmeans.io.watch import changed
 from dwkmeans.io.zarr_internals import get
 from dwkmeans.io.zarr_place import open_zip
 
@@ -195,10 +196,6 @@ class CheckedStore(ReadOnlyStore):
 
     async def children(self, folder: str) -> Names:
         return [name async for name in self.inner.list_dir(folder)] if self.inner.supports_listing else []
-
-
-def changed(what: str) -> InputError:
-    return InputError(f"{what} has changed since it was opened. Open it again, and repeat the job.")
 
 
 def _as_slice(byte_range: Any) -> slice:
