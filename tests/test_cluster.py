@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import Client, LocalCluster, get_task_stream, wait
 from services import DWKMEANS, Services, wait_until
 from sklearn.base import clone
 from tables import blobs, store
@@ -69,6 +69,7 @@ def test_a_rewritten_store_is_read_again(client, tmp_path):
     path = store(tmp_path / "t.zarr", VALUES[:1000])
     first = WKMeans(4, random_state=0).fit(path)
     held = first.labels_.persist()
+    wait(held)
     store(path, VALUES[:1000] + 100, overwrite=True)
     np.testing.assert_allclose(
         WKMeans(4, random_state=0).fit(path).cluster_centers_, first.cluster_centers_ + 100, atol=1e-3

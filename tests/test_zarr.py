@@ -171,3 +171,12 @@ def test_an_unclear_feature_dimension_is_asked_for(cube):
     with pytest.raises(InputError, match="y, x, depth holds the features"):
         WKMeans(4).fit(unclear)
     assert WKMeans(4).fit(open_table(unclear, feature_dim="depth")).n_features_in_ == 5
+
+
+def test_labels_of_a_large_cube_with_a_leading_axis_of_one(cli):
+    values = blobs(600 * 400, real=3, noise=0, dtype="float32")[0]
+    cube = xr.DataArray(values.reshape(1, 600, 400, 3), dims=("time", "y", "x", "band"), name="light")
+    cube.to_dataset().to_zarr("cube.zarr", consolidated=False, encoding={"light": {"chunks": (1, 50, 400, 3)}})
+    cli("fit cube.zarr -k 4 -o run")
+    found = zarr.open_array("run/labels.zarr/cluster")[:]
+    np.testing.assert_array_equal(found, WKMeans.load("run").predict(values).reshape(1, 600, 400))

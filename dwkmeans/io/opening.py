@@ -60,7 +60,7 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -
 
         return open_zarr(data, options.feature_dim, strict=options.strict)
     if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.size):
-        return open_matrix(data)
+        return open_matrix(data, feature_dim=options.feature_dim)
     if _is_other_frame(data):
         from dwkmeans.io.arrow_frames import open_frame
 
@@ -68,7 +68,7 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -
     from sklearn.utils.validation import check_array
 
     try:
-        return open_matrix(check_array(data, ensure_all_finite=False))
+        return open_matrix(check_array(data, ensure_all_finite=False), feature_dim=options.feature_dim)
     except ValueError as error:
         raise InputError(str(error)) from None
 
@@ -99,7 +99,7 @@ def _open_paths(
     if kind == "npy":
         from dwkmeans.io.npy import open_npy
 
-        return open_npy(_only(files, "npy file"))
+        return open_npy(_only(files, "npy file"), options.feature_dim)
     if kind == "Parquet":
         from dwkmeans.io.parquet import open_parquet
 

@@ -10,7 +10,7 @@ from dwkmeans.io.locations import Options
 class ReadOptions:
     """How to read a table. None asks us to find out."""
 
-    feature_dim: str | None = None
+    feature_dim: str | int | None = None
     strict: bool = False
     delimiter: str | None = None
     decimal: str | None = None

@@ -90,24 +90,30 @@ def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int
     zarr.open_group(store, mode="a").attrs[MARK] = ["cluster", *map(str, layout.coords if layout else ())]
     dims = layout.dims if layout else ("row",)
     array = _create(store, "cluster", shape, np.int32, fill_value=-1, dimension_names=dims, attributes=attributes)
-    _fill(array, (block.reshape(-1, *shape[1:]) for block in blocks))
+    _fill(array, (block.reshape(-1, *shape[_row_axis(shape) + 1 :]) for block in blocks))
 
 
 def _create(
     store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, nbytes: int = CHUNK_BYTES, **options: Any
 ) -> zarr.Array:
-    length = min(max(nbytes // (math.prod(shape[1:]) * np.dtype(dtype).itemsize), 1), shape[0])
+    axis = _row_axis(shape) if name == "cluster" else 0
+    length = min(max(nbytes // (math.prod(shape[axis + 1 :]) * np.dtype(dtype).itemsize), 1), shape[axis])
     codec = BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
     return zarr.create_array(
         store,
         name=name,
         shape=shape,
         dtype=np.dtype(dtype),
-        chunks=(length, *shape[1:]),
+        chunks=(*shape[:axis], length, *shape[axis + 1 :]),
         compressors=codec,
         config=EVERY_CHUNK,
         **options,
     )
+
+
+def _row_axis(shape: tuple[int, ...]) -> int:
+    """Blocks cut a cube along its first axis that is longer than 1."""
+    return next((axis for axis, size in enumerate(shape) if size != 1), len(shape) - 1)
 
 
 def _fill(array: zarr.Array, blocks: Iterable[np.ndarray]) -> None:
@@ -125,9 +131,11 @@ class _Chunks:
 
     def append(self, block: np.ndarray) -> None:
         self._waiting.append(block)
-        available, step = sum(map(len, self._waiting)), self._array.chunks[0]
-        is_last = self._written + available == self._array.shape[0]
+        axis = self._array.ndim - block.ndim  # a block lacks the leading axes of length 1
+        available, step = sum(map(len, self._waiting)), self._array.chunks[axis]
+        is_last = self._written + available == self._array.shape[axis]
         if ready := available if is_last else available // step * step:
             rows = np.concatenate(self._waiting)
-            self._array[self._written : self._written + ready] = rows[:ready]
+            region: Any = (*[0] * axis, slice(self._written, self._written + ready))
+            self._array[region] = rows[:ready]
             self._waiting, self._written = [rows[ready:]], self._written + ready
