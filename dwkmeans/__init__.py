@@ -4,12 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dwkmeans.core.errors import ClusterError, InputError
+    from dwkmeans.errors import ClusterError, InputError
     from dwkmeans.estimator import WKMeans
-    from dwkmeans.io.inputs import open_table
+    from dwkmeans.jobs.inputs import open_table
 
 __all__ = ["ClusterError", "InputError", "WKMeans", "open_table"]
-_HOMES = {"ClusterError": "core.errors", "InputError": "core.errors", "WKMeans": "estimator", "open_table": "io.inputs"}
+_HOMES = {"ClusterError": "errors", "InputError": "errors", "WKMeans": "estimator", "open_table": "jobs.inputs"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,17 +13,17 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from dwkmeans.core.drift import find_drift
-from dwkmeans.core.errors import InputError
-from dwkmeans.core.model import Model
-from dwkmeans.core.settings import Settings
-from dwkmeans.fit import fitting
-from dwkmeans.io.checkpoint import checkpoint_in
-from dwkmeans.io.inputs import Input, as_input
-from dwkmeans.io.locations import Location, Options, PathLike, outages_as_os_errors, redact
-from dwkmeans.io.model_file import read_model, write_model
-from dwkmeans.predict import match_for_labels, match_selected
+from dwkmeans.errors import InputError
+from dwkmeans.jobs.apply import match_for_labels, match_selected
+from dwkmeans.jobs.fit import fitting
+from dwkmeans.jobs.inputs import Input, as_input
+from dwkmeans.method.diagnostics.drift import find_drift
+from dwkmeans.model.fitted import Model
+from dwkmeans.model.settings import Settings
 from dwkmeans.report import tables
+from dwkmeans.storage.checkpoint import checkpoint_in
+from dwkmeans.storage.locations import Location, Options, PathLike, outages_as_os_errors, redact
+from dwkmeans.storage.model_file import read_model, write_model
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -125,8 +125,8 @@ def one_step(library: str, rows: int, columns: int, k: int, dtype: str, missing:
     centers = values[:k].copy()
     if library == "dwkmeans":
         from dwkmeans import open_table
-        from dwkmeans.chunked.table import sweep_table
-        from dwkmeans.core.taming import Taming
+        from dwkmeans.execution.table import sweep_table
+        from dwkmeans.scan.transforms import Taming
 
         if missing:
             values[rng.random(values.shape, dtype="float32") < missing] = np.nan
@@ -154,7 +154,7 @@ def running_on(table: dict) -> Figures:
     model = estimator(planted.k, random_state=0).fit(values)
     centers, factors = model.cluster_centers_, model.factors_
     # With the weights held, since objectives under different weights do not compare.
-    from dwkmeans.core.sweep import Rows, sweep
+    from dwkmeans.scan.scanner import Rows, sweep
 
     for _ in range(200):
         stats = sweep(Rows(values), centers, factors)

@@ -24,10 +24,10 @@ from planted import Planted
 from services import DWKMEANS, Services
 
 from dwkmeans import WKMeans, open_table
-from dwkmeans.chunked import blocks
-from dwkmeans.chunked.table import survey_table, sweep_table
-from dwkmeans.core.survey import sample_size
-from dwkmeans.core.taming import Taming
+from dwkmeans.execution import blocks
+from dwkmeans.execution.table import survey_table, sweep_table
+from dwkmeans.method.survey import sample_size
+from dwkmeans.scan.transforms import Taming
 
 #: Clusters that overlap, so that a fit takes several rounds.
 OVERLAPPING = Planted(spread=0.6)

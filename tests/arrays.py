@@ -8,8 +8,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 
 from dwkmeans import open_table
-from dwkmeans.chunked.memory import BlockSize
-from dwkmeans.io.inputs import Input
+from dwkmeans.execution.memory import BlockSize
+from dwkmeans.jobs.inputs import Input
 
 SMALL_BLOCKS = BlockSize(rows=40, most_rows=60, most_bytes=1 << 20)
 

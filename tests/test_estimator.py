@@ -201,7 +201,7 @@ def test_a_saved_model_is_the_same_model(tmp_path):
 
 
 def test_a_model_of_format_1_opens(tmp_path):
-    model = WKMeans.load(Path(__file__).with_name("model-format-1.json"))
+    model = WKMeans.load(Path(__file__).parent / "format-1/plain-model.json")
     table, labels = frame()
     assert ari(labels, model.predict(table)) > 0.99
     assert model.get_feature_names_out().tolist() == ["a", "b", "c"]

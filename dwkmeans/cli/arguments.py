@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from dwkmeans.core.errors import InputError
+from dwkmeans.errors import InputError
 
 
 class Option(NamedTuple):

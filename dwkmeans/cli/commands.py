@@ -9,27 +9,27 @@ from typing import Any
 import dask.config
 import numpy as np
 
-from dwkmeans.chunked.table import survey_table
-from dwkmeans.cli import summaries
 from dwkmeans.cli.arguments import CHOICE, KEEP, MODEL, READING
 from dwkmeans.cli.config import run_toml
 from dwkmeans.cli.connect import connected
-from dwkmeans.cli.summaries import Summary
-from dwkmeans.core.drift import find_drift
-from dwkmeans.core.errors import InputError
-from dwkmeans.core.model import Model
-from dwkmeans.core.settings import Settings
-from dwkmeans.core.survey import sample_size
-from dwkmeans.fit import fitting
-from dwkmeans.io.checkpoint import Checkpoint
-from dwkmeans.io.inputs import Input, open_table
-from dwkmeans.io.listing import list_files
-from dwkmeans.io.locations import Location, outages_as_os_errors
-from dwkmeans.io.model_file import FILE_NAME, read_model, write_model
-from dwkmeans.io.output import WORK, Output, open_output, refuse_overlap
-from dwkmeans.io.ownership import LABEL_FILES, SUCCESS
-from dwkmeans.io.patterns import matching
-from dwkmeans.predict import match_for_labels, match_selected, write_columns, write_labels
+from dwkmeans.errors import InputError
+from dwkmeans.execution.table import survey_table
+from dwkmeans.jobs.apply import match_for_labels, match_selected, write_columns, write_labels
+from dwkmeans.jobs.fit import fitting
+from dwkmeans.jobs.inputs import Input, open_table
+from dwkmeans.method.diagnostics.drift import find_drift
+from dwkmeans.method.survey import sample_size
+from dwkmeans.model.fitted import Model
+from dwkmeans.model.settings import Settings
+from dwkmeans.report import summaries
+from dwkmeans.report.summaries import Summary
+from dwkmeans.sources.listing import list_files
+from dwkmeans.sources.patterns import matching
+from dwkmeans.storage.checkpoint import Checkpoint
+from dwkmeans.storage.locations import Location, outages_as_os_errors
+from dwkmeans.storage.model_file import FILE_NAME, read_model, write_model
+from dwkmeans.storage.output import WORK, Output, open_output, refuse_overlap
+from dwkmeans.storage.ownership import LABEL_FILES, SUCCESS
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Any
 import tomli_w
 
 from dwkmeans.cli.arguments import COMMANDS, Option
-from dwkmeans.core.errors import InputError
-from dwkmeans.io.locations import redact
-from dwkmeans.io.patterns import suggestion
+from dwkmeans.errors import InputError
+from dwkmeans.sources.patterns import suggestion
+from dwkmeans.storage.locations import redact
 
 WHERE_TO_RUN = {"workers", "scheduler", "scheduler_file"}
 #: Secrets, and what was meant for one invocation only.

@@ -14,14 +14,14 @@ import dask.config
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
 
-from dwkmeans.chunked.scheduling import (
+from dwkmeans.errors import ClusterError, InputError
+from dwkmeans.execution.scheduling import (
     POLL_SECONDS,
     WORKER_TIMEOUT_KEY,
     keeping_a_worker,
     wait_for_workers,
     worker_timeout,
 )
-from dwkmeans.core.errors import ClusterError, InputError
 
 logger = logging.getLogger(__name__)
 

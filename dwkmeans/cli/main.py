@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import dwkmeans
 from dwkmeans.cli.arguments import parse_arguments
-from dwkmeans.core.errors import ClusterError, InputError
+from dwkmeans.errors import ClusterError, InputError
 
 EXIT_CODES = {InputError: 2, ClusterError: 3, OSError: 4, MemoryError: 4}
 SECRET_KEYS = re.compile("key|secret|token|pass|credential|auth|sas|connection|cookie", re.IGNORECASE)
@@ -76,7 +76,7 @@ def _fail(message: str, code: int) -> int:
 
 
 def _clean(options: dict[str, Any], text: str) -> str:
-    from dwkmeans.io.locations import redact
+    from dwkmeans.storage.locations import redact
 
     text = redact(text)
     for secret in _secrets(options.get("storage_options", {})):

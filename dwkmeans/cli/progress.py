@@ -9,7 +9,7 @@ from typing import Any
 
 from dask.utils import format_bytes, format_time
 
-from dwkmeans.chunked.progress import Progress
+from dwkmeans.execution.progress import Progress
 
 LINE_SECONDS = 10
 

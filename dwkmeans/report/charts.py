@@ -8,8 +8,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dwkmeans.core.errors import InputError
-from dwkmeans.core.model import Model
+from dwkmeans.errors import InputError
+from dwkmeans.model.fitted import Model
 from dwkmeans.report import words
 from dwkmeans.report.canvas import FAINT, INK, PALETTE, STYLE, WIDTH, Chart, label_room, new_chart, shortened
 

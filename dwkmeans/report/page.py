@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from dwkmeans.core.model import Model
+from dwkmeans.model.fitted import Model
 from dwkmeans.report import words
 from dwkmeans.report.canvas import WIDTH
 from dwkmeans.report.charts import Charts, color

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from dwkmeans.core.model import Model
+from dwkmeans.model.fitted import Model
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dwkmeans.core.model import Model
-from dwkmeans.core.profile import FEWEST_ROWS
-from dwkmeans.core.sweep import ratio
+from dwkmeans.method.diagnostics.profile import FEWEST_ROWS
+from dwkmeans.model.fitted import Model
+from dwkmeans.scan.scanner import ratio
 
 #: Standard deviations by which a cluster must differ for a column to be worth a mention.
 NOTABLE = 0.3

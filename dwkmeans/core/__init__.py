@@ -1,1 +1,0 @@
-"""The method, on arrays in memory: no Dask and no I/O."""

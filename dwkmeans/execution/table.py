@@ -1,0 +1,59 @@
+"""A numeric table in row blocks, and the passes over it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwkmeans.errors import InputError
+from dwkmeans.execution.blocks import Blocks
+from dwkmeans.method.survey import Survey, plan_draws, survey
+from dwkmeans.model.fitted import Labeller
+from dwkmeans.scan.scanner import ClusterStats
+from dwkmeans.scan.transforms import Taming
+
+
+@dataclass(frozen=True)
+class Table:
+    blocks: Blocks  # of `Rows`
+    names: list[str]
+    dtype: np.dtype
+    weights: Blocks | None = None  # the same weights that the rows carry, cheaper to read
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.blocks.edges[-1])
+
+    @property
+    def nbytes(self) -> int:
+        return self.n_rows * len(self.names) * self.dtype.itemsize
+
+
+def survey_table(table: Table, sample_size: int, rng: np.random.Generator) -> Survey:
+    counts = totals = np.diff(table.blocks.edges)
+    if table.weights:
+        counts, totals = map(np.array, zip(*table.weights.map(_count).collect("Row weights"), strict=True))
+        if not counts.any():
+            raise InputError("All sample weights are zero. At least one must be positive.")
+    draws = plan_draws(counts, totals, sample_size, rng)
+    return table.blocks.map(survey, draws).reduce(Survey.merge, "Survey")
+
+
+def sweep_table(table: Table, taming: Taming, centers: np.ndarray, factors: np.ndarray) -> ClusterStats:
+    """The fused solver: labels, centre sums and dispersions in one read of each block."""
+    return table.blocks.map(Labeller(table.names, taming, centers, factors).sweep).reduce(ClusterStats.merge, "Round")
+
+
+def _count(weights: np.ndarray) -> tuple[int, float]:
+    return int(np.count_nonzero(weights)), weights.sum()
+
+
+def checked_weights(block: np.ndarray) -> np.ndarray:
+    weights = np.asarray(block, dtype=float).ravel()
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        first = weights[bad][0]
+        raise InputError(
+            f"Sample weights must be finite and at least 0, and one is {'missing' if np.isnan(first) else first}. "
+            "Correct it; a weight of 0 leaves a row out of the fit."
+        )
+    return weights

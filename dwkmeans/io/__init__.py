@@ -1,1 +1,0 @@
-"""Every format that is read or written."""

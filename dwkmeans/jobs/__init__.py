@@ -1,0 +1,1 @@
+"""Fitting, applying and exporting: what Python and the command line both call."""

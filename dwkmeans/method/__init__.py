@@ -1,0 +1,1 @@
+"""The method. It knows no Dask and no I/O."""

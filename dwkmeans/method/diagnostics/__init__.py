@@ -1,0 +1,1 @@
+"""Measures what helps a reader to judge a fit."""

@@ -1,0 +1,98 @@
+"""Aggregates of the sample that describe the clusters: quartiles and a binned map, never rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwkmeans.method.loop import State
+from dwkmeans.method.prepare.scaling import Prepared
+from dwkmeans.scan.scanner import Sample, assign, ratio
+
+MOST_COLUMNS = 30
+MOST_ROWS = 2000
+#: The quartiles of fewer rows would give those rows away.
+FEWEST_ROWS = 5
+MAP_ROWS, MOST_BINS, FEWEST_IN_BIN = 20_000, 60, 2
+
+
+@dataclass(frozen=True)
+class Profile:
+    columns: list[int]  # the c columns that are described, best first
+    quartiles: np.ndarray  # (k, 3, c) in the data's units; NaN where there are too few rows
+    overall: np.ndarray  # (3, c)
+    axes: np.ndarray  # (2, c) the map's directions, on standardised columns
+    extent: np.ndarray  # (2, 2) the map's lower and upper corner
+    bins: int  # on each side of the map
+    cells: np.ndarray  # (n, 4) of each filled bin: x, y, its main cluster, and its share of the rows
+    spots: np.ndarray  # (k, 2) the centres on the map
+
+
+def make_profile(prepared: Prepared, state: State, ranking: np.ndarray) -> Profile:
+    values, weights = prepared.sample
+    centers, factors = state.stats.centers, state.weights.factors
+    columns = ranking[:MOST_COLUMNS]
+    labels = assign(values, centers, factors).labels
+    taming = prepared.taming.take(columns)
+
+    def quartiles(rows: np.ndarray) -> np.ndarray:
+        rows = rows[:: -(-len(rows) // MOST_ROWS) or 1]
+        return taming.expand(_quartiles(Sample(values[rows][:, columns], weights[rows])))
+
+    order = np.argsort(labels, kind="stable")
+    members = np.split(order, labels[order].searchsorted(np.arange(len(centers))))[1:]
+
+    rows = np.flatnonzero(labels >= 0)
+    rows = rows[:: -(-len(rows) // MAP_ROWS)]
+    mean, roots = prepared.scaling.mean[columns], np.sqrt(factors[columns])
+    spots = (centers[:, columns] - mean) * roots
+    points = (values[rows][:, columns] - mean) * roots
+    points = np.where(np.isnan(points), spots[labels[rows]], points)
+    axes = _axes(points, spots[labels[rows]], weights[rows])
+    extent, bins, cells = _bin(points @ axes.T, labels[rows], weights[rows])
+    by_cluster = np.array([quartiles(each) for each in members])
+    overall = quartiles(np.arange(len(labels)))
+    loadings = axes * roots * prepared.scaling.deviation[columns]
+    return Profile(columns.tolist(), by_cluster, overall, loadings, extent, bins, cells, spots @ axes.T)
+
+
+def _quartiles(sample: Sample) -> np.ndarray:
+    values, weights = sample
+    if len(values) < FEWEST_ROWS:
+        return np.full((3, values.shape[1]), np.nan)
+    order = np.argsort(values, axis=0)
+    ordered = np.take_along_axis(values, order, axis=0).astype(float)
+    present = ~np.isnan(ordered)
+    running = np.cumsum(weights[order] * present, axis=0)
+    places = np.array([(running < share * running[-1]).sum(axis=0) for share in (0.25, 0.5, 0.75)])
+    found = np.take_along_axis(ordered, places, axis=0)
+    # Two digits of the spread are enough to read, and are no longer a cell of the table.
+    spread = np.where(found[2] > found[0], found[2] - found[0], np.abs(found[1]) / 1000)
+    unit = 10 ** (np.floor(np.log10(np.where(spread > 0, spread, 1))) - 2)
+    return np.where(present.sum(axis=0) >= FEWEST_ROWS, np.round(found / unit) * unit, np.nan)
+
+
+def _axes(points: np.ndarray, own_centers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The two directions in which the centres spread most. The rows' spread decides where they leave a choice."""
+    shares = weights / weights.sum()
+    clipped = np.clip(own_centers, *np.quantile(points, [0.005, 0.995], axis=0))  # a remote few must not set the view
+    gaps = points - own_centers
+    spread = (clipped.T * shares) @ clipped + 0.01 * (gaps.T * shares) @ gaps
+    axes = np.zeros((2, points.shape[1]))
+    found = np.linalg.eigh(spread)[1].T[::-1][:2]
+    axes[: len(found)] = found * np.sign(found[np.arange(len(found)), np.abs(found).argmax(axis=1)])[:, None]
+    return axes
+
+
+def _bin(points: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, int, np.ndarray]:
+    bins = int(np.clip(np.sqrt(len(points)) * 0.9, 4, MOST_BINS))
+    low, high = np.quantile(points, [0.002, 0.998], axis=0)
+    margin = np.where(high > low, (high - low) / 20, 1)
+    low, high = low - margin, high + margin
+    places = np.floor((points - low) / (high - low) * bins)
+    inside = ((places >= 0) & (places < bins)).all(axis=1)
+    bin_of, k = (places[inside] @ [bins, 1]).astype(int), labels.max() + 1
+    filled, bin_of, counts = np.unique(bin_of, return_inverse=True, return_counts=True)
+    table = np.bincount(bin_of * k + labels[inside], weights[inside], len(filled) * k).reshape(-1, k)
+    shares = ratio(table.sum(axis=1), weights.sum()).round(6)
+    cells = np.column_stack([*np.divmod(filled, bins), table.argmax(axis=1), shares])
+    return np.stack([low, high]), bins, cells[counts >= FEWEST_IN_BIN]

@@ -1,0 +1,1 @@
+"""Decides from the sample how each column is transformed and scaled."""

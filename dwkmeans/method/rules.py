@@ -1,0 +1,124 @@
+"""How the dispersion of each column within the clusters becomes its weight."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dwkmeans.errors import InputError
+from dwkmeans.method.prepare.scaling import Scaling
+from dwkmeans.method.selection import relevant
+from dwkmeans.scan.scanner import ClusterStats, ratio
+
+#: Squares within the clusters that are this small a part of those between them are rounding error.
+NEGLIGIBLE = 1e-26
+
+
+class Weights(NamedTuple):
+    weights: np.ndarray  # (p,) the w of the rule's formula
+    factors: np.ndarray  # (p,) on squared differences in the data's units
+    importances: np.ndarray  # (p,) larger is more relevant; sums to 1
+
+
+class Rule(Protocol):
+    def even(self, scaling: Scaling) -> Weights:
+        """The weights before anything is known."""
+
+    def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights: ...
+
+
+def make_rule(name: str, *, beta: float, smoothing: float, l1_bound: float | None) -> Rule:
+    if name == "sparse":
+        return SparseRule(l1_bound)
+    if name in ("absolute", "squared"):
+        return PowerRule(name == "absolute", beta, smoothing)
+    raise InputError(f'rule must be "absolute", "squared" or "sparse"; got {name!r}.')
+
+
+@dataclass(frozen=True)
+class PowerRule:
+    """w ∝ D^(−1/(β−1)), with D from absolute or squared deviations."""
+
+    absolute: bool
+    beta: float
+    smoothing: float
+
+    def even(self, scaling: Scaling) -> Weights:
+        even = _normalized(_candidates(scaling).astype(float))
+        return Weights(even, _factors(even, scaling), even)
+
+    def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights:
+        within, total = (stats.absolutes, scaling.absolute) if self.absolute else (stats.within, scaling.deviation**2)
+        dispersion = ratio(within, stats.column_counts * total)
+        dispersion[stats.squares <= NEGLIGIBLE * stats.between] = 0
+        if scaling.varying.any():
+            dispersion += self.smoothing * np.average(dispersion, weights=scaling.shares * scaling.varying)
+        live = scaling.varying & (dispersion > 0)
+        if not live.any():  # every row sits on its centre
+            return self.even(scaling)
+
+        logs = np.log(dispersion[live])
+        weights, say, importances = np.zeros((3, len(live)))
+        importances[live] = _from_logs(-logs)
+        if self.beta == 1:
+            weights[importances.argmax()] = say[importances.argmax()] = 1
+        else:  # in logs, since w^(2β) underflows
+            weights[live] = _from_logs(-logs / (self.beta - 1))
+            say[live] = _from_logs(-logs / (self.beta - 1) * self.beta * (2 if self.absolute else 1))
+        return Weights(_normalized(weights), _factors(say, scaling), _normalized(importances))
+
+
+@dataclass(frozen=True)
+class SparseRule:
+    """Witten and Tibshirani's: w ∝ max(B − δ, 0), with B the sum of squares between the clusters."""
+
+    l1_bound: float | None  # None sets δ so that the irrelevant columns get exactly 0
+
+    def even(self, scaling: Scaling) -> Weights:
+        even = _candidates(scaling).astype(float)
+        return Weights(even / np.linalg.norm(even), _factors(even, scaling), _normalized(even))
+
+    def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights:
+        between = ratio(stats.between, stats.column_counts * scaling.deviation**2)
+        if not between.any():
+            return self.even(scaling)
+        if self.l1_bound is None:
+            threshold = between[~relevant(stats, scaling.n_rows)].max(initial=0)
+        else:
+            threshold = _least_threshold(between, self.l1_bound)
+        weights = np.maximum(between - threshold, 0)
+        if not weights.any():
+            weights[between.argmax()] = 1
+        return Weights(weights / np.linalg.norm(weights), _factors(weights, scaling), _normalized(between))
+
+
+def _least_threshold(between: np.ndarray, l1_bound: float) -> float:
+    def fits(threshold: float) -> bool:
+        weights = np.maximum(between - threshold, 0)
+        return weights.sum() <= l1_bound * np.linalg.norm(weights)
+
+    if fits(0):
+        return 0
+    low, high = 0.0, between.max()
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (low, middle) if fits(middle) else (middle, high)
+    return high
+
+
+def _factors(say: np.ndarray, scaling: Scaling) -> np.ndarray:
+    say = say * scaling.shares
+    return say / say.max() / np.where(scaling.varying, scaling.deviation, 1) ** 2
+
+
+def _candidates(scaling: Scaling) -> np.ndarray:
+    """The columns that may have weight. Where none varies, all tie."""
+    return scaling.varying if scaling.varying.any() else ~scaling.varying
+
+
+def _from_logs(logs: np.ndarray) -> np.ndarray:
+    return np.exp(logs - logs.max())
+
+
+def _normalized(values: np.ndarray) -> np.ndarray:
+    return values / values.sum()

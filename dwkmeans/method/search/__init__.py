@@ -1,0 +1,1 @@
+"""Finds a good first partition of the sample."""

@@ -1,0 +1,1 @@
+"""Values only: the schema, the clusters, statistics that merge, and the fitted model."""

@@ -1,0 +1,120 @@
+"""What each column of a table is, and what a fit does with it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+Span = tuple[float, float]
+UNBOUNDED: Span = (-math.inf, math.inf)
+
+
+class Kind(StrEnum):
+    NUMBER = auto()
+    NUMBER_WITH_UNIT = auto()
+    TEXT = auto()
+    CATEGORY = auto()
+    DATE = auto()
+    DURATION = auto()
+    COMPLEX = auto()
+    OTHER = auto()
+    UNKNOWN = auto()  # it was not looked at, or has no cell to tell by
+
+
+class Role(StrEnum):
+    FEATURE = auto()  # the fit reads it
+    LEFT_OUT = auto()
+
+
+class Reason(StrEnum):
+    """Why a column does not shape the clusters."""
+
+    KIND = auto()
+    EXCLUDED = auto()
+    NOT_CHOSEN = auto()
+    ROW_WEIGHTS = auto()
+    ROW_INDEX = auto()
+    OTHER_SHAPE = auto()
+    EMPTY = auto()
+    CONSTANT = auto()
+
+
+class Log(NamedTuple):
+    """asinh((x − origin) / unit): a logarithm that allows 0 and the other sign. It is linear within a unit."""
+
+    origin: float | np.ndarray  # or one for each of several columns
+    unit: float | np.ndarray
+
+    def apply(self, cells: np.ndarray) -> np.ndarray:
+        return np.arcsinh((cells - self.origin) / self.unit)
+
+    def undo(self, logs: np.ndarray) -> np.ndarray:
+        return np.sinh(logs) * self.unit + self.origin
+
+
+class Transform(NamedTuple):
+    """What is done to a number before distances are taken, in this order."""
+
+    fence: Span = UNBOUNDED  # a cell outside it counts as missing
+    cap: Span = UNBOUNDED  # a cell outside it is moved to its nearer end
+    log: Log | None = None
+
+    @property
+    def has_limits(self) -> bool:
+        return self.fence != UNBOUNDED or self.cap != UNBOUNDED
+
+
+class Scale(NamedTuple):
+    """The centre and the spread of a transformed column."""
+
+    mean: float = 0.0
+    deviation: float = 0.0  # the standard deviation; 0 for a constant column
+    absolute: float = 0.0  # the mean absolute deviation
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Kind = Kind.NUMBER
+    role: Role = Role.FEATURE
+    reason: Reason | None = None  # a feature has one too, if it turned out to be constant or empty
+    transform: Transform = Transform()
+    scale: Scale = Scale()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """All the columns of a table, in its order. Arrays elsewhere have an entry for each of the `features`."""
+
+    columns: tuple[Column, ...]
+    named: bool = True  # whether the table gave the names, so that new data is matched by them
+    missing_codes: tuple[float, ...] = ()  # numbers that the user gave as marks of a missing cell
+
+    @cached_property
+    def features(self) -> list[Column]:
+        return [column for column in self.columns if column.role is Role.FEATURE]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the features."""
+        return [column.name for column in self.features]
+
+    def take(self, features: Iterable[int]) -> "Schema":
+        """Only the features at these positions."""
+        return replace(self, columns=tuple(self.features[at] for at in features))
+
+    def with_features(self, features: Sequence[Column]) -> "Schema":
+        updated = iter(features)
+        columns = (next(updated) if column.role is Role.FEATURE else column for column in self.columns)
+        return replace(self, columns=tuple(columns))
+
+    def in_data_units(self, transformed: np.ndarray) -> np.ndarray:
+        """Undoes the logs of an array whose last axis has the features."""
+        values = transformed.copy()
+        for at, column in enumerate(self.features):
+            if column.transform.log:
+                values[..., at] = column.transform.log.undo(values[..., at])
+        return values

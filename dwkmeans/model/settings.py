@@ -1,0 +1,121 @@
+"""The settings of a fit, with their defaults and checks."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from dwkmeans.errors import InputError
+from dwkmeans.method.rules import Rule, make_rule
+
+AUTO_K = (2, 12)
+MAX_CLUSTERS = 10_000
+MAX_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_clusters: int | str | tuple[int, int] = 8
+    n_features_to_select: int | str = "auto"
+    skip_duplicates: bool = True
+    rule: str = "absolute"
+    beta: float = 3.0
+    smoothing: float = 1.0
+    l1_bound: float | str = "auto"
+    scaling: str = "auto"
+    solver: str = "fused"
+    init: str | list[list[float]] = "auto"
+    n_init: int | str = "auto"
+    max_iter: int = 100
+    tol: float = 3e-5
+    random_state: int | None = None
+
+    def __post_init__(self) -> None:
+        k = self.n_clusters
+        is_range = isinstance(k, tuple) and len(k) == 2 and _is_count(k[0]) and _is_count(k[1], k[0])
+        self._require("n_clusters", _is_count(k) or k == "auto" or is_range, 'a count, "auto" or (fewest, most)')
+        self._require("n_clusters", self.k_range[1] <= MAX_CLUSTERS, f"at most {MAX_CLUSTERS:,}")
+        self._require(
+            "n_clusters", self.k_range[1] - self.k_range[0] < MAX_CANDIDATES, f"a range of at most {MAX_CANDIDATES}"
+        )
+        for name in ("n_features_to_select", "n_init"):
+            value = getattr(self, name)
+            self._require(name, _is_count(value) or value == "auto", 'at least 1, or "auto"')
+        self._require("skip_duplicates", isinstance(self.skip_duplicates, bool), "True or False")
+        self._require("beta", _is_number(self.beta) and not 0 < self.beta < 1, "at least 1, or at most 0")
+        self._require("smoothing", _is_number(self.smoothing, 0), "at least 0")
+        self._require("l1_bound", _is_number(self.l1_bound, 1) or self.l1_bound == "auto", 'at least 1, or "auto"')
+        self._require("scaling", self.scaling in ("auto", "standard", "none"), '"auto", "standard" or "none"')
+        self._require("solver", self.solver in ("fused", "dask-ml"), '"fused" or "dask-ml"')
+        self._require("max_iter", _is_count(self.max_iter), "a whole number, at least 1")
+        self._require("tol", _is_number(self.tol, 0), "at least 0")
+        self._require(
+            "random_state",
+            self.random_state is None or _is_count(self.random_state, 0),
+            "a whole number, at least 0, or None",
+        )
+        self.make_rule()
+        self.initial_centers()
+
+    @staticmethod
+    def parse(values: dict[str, Any]) -> "Settings":
+        """Settings from whatever a caller or a stored file holds, as plain Python values."""
+        plain = {name: _plain(value) for name, value in values.items()}
+        if isinstance(plain.get("n_clusters"), list):
+            plain["n_clusters"] = tuple(plain["n_clusters"])
+        return Settings(**plain)
+
+    @property
+    def k_range(self) -> tuple[int, int]:
+        k = self.n_clusters
+        return AUTO_K if isinstance(k, str) else k if isinstance(k, tuple) else (k, k)
+
+    def make_rule(self) -> Rule:
+        bound = None if isinstance(self.l1_bound, str) else self.l1_bound
+        return make_rule(self.rule, beta=self.beta, smoothing=self.smoothing, l1_bound=bound)
+
+    def initial_centers(self) -> np.ndarray | None:
+        if self.init == "auto":
+            return None
+        try:
+            centers = np.array(self.init, dtype=float)
+        except (TypeError, ValueError):
+            centers = np.empty(0)
+        self._require("init", centers.ndim == 2 and np.isfinite(centers).all(), '"auto" or a table of centres')
+        if self.k_range != (len(centers), len(centers)):
+            raise InputError(f"init has {len(centers)} centres, so n_clusters must be {len(centers)}.")
+        return centers
+
+    def check_shape(self, n_rows: int, n_columns: int) -> None:
+        if n_rows < self.k_range[0]:
+            raise InputError(
+                f"There are more clusters ({self.k_range[0]}) than usable rows (n_samples={n_rows}). "
+                "Ask for fewer clusters."
+            )
+        if isinstance(self.n_features_to_select, int) and self.n_features_to_select > n_columns:
+            raise InputError(
+                f"n_features_to_select is {self.n_features_to_select}, but the table has {n_columns} "
+                "numeric feature(s). Ask for fewer."
+            )
+        if self.init != "auto" and len(self.init[0]) != n_columns:
+            raise InputError(f"init has {len(self.init[0])} columns, but the table has {n_columns}.")
+
+    def _require(self, name: str, holds: Any, expected: str) -> None:
+        if not holds:
+            raise InputError(f"{name} must be {expected}; got {getattr(self, name)!r:.60}.")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def _is_count(value: Any, least: int = 1) -> bool:
+    return isinstance(value, Integral) and _is_number(value, least)
+
+
+def _is_number(value: Any, least: float = -math.inf) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value) and not value < least

@@ -1,0 +1,1 @@
+"""The kernels, and the only code that knows how a block is laid out."""

@@ -1,0 +1,195 @@
+"""The loops over cells. They are serial and release the GIL; Dask supplies the threads.
+
+Nothing here checks a shape: their callers prepare the arguments.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dwkmeans.scan.numba_internals import kernel, step
+from dwkmeans.scan.simd import (
+    LANES,
+    SQUARE_BYTES,
+    STRIP_BYTES,
+    any_missing,
+    full_strip,
+    if_less,
+    if_present,
+    load,
+    load_strip,
+    magnitude,
+    multiply_add,
+    prefetch,
+    store,
+    transpose,
+    widen,
+)
+
+#: Rows that are handled together, while they sit in the first-level cache.
+TILE = 64
+#: Centres that are compared with a strip of rows at once.
+GROUP = 4
+
+Array = np.ndarray
+
+
+@step
+def _stage(cells: Array, start: int, width: int, origin: Array, roots: Array, tile: Array) -> bool:
+    """Turn a tile of rows into centred, weighted columns. True if a cell may be missing."""
+    side, holes = SQUARE_BYTES // cells.itemsize, False
+    for row in range(0, TILE, side):
+        for column in range(0, width, side):
+            source, target = (cells, start + row * width + column, width), (tile, column * TILE + row, TILE)
+            holes |= any_missing(transpose(source, target, (origin, column), (roots, column)))
+    return holes
+
+
+@step
+def _find_usable(tile: Array, width: int, roots: Array, usable: Array) -> None:
+    """Above 0 for each row that has a cell with some weight."""
+    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+        seen = full_strip(tile, 0)
+        for column in range(width):
+            seen = if_present(load_strip(tile, column * TILE + row), seen + roots[column], seen)
+        store(usable, row, seen)
+
+
+@step
+def _add_square(total: Any, strip: Any, center: float, holes: bool) -> Any:
+    # The difference itself is squared, since x² − 2xc + c² loses its digits far from the origin.
+    gap = strip - center
+    if holes:
+        gap = if_present(strip, gap, 0)
+    return multiply_add(gap, gap, total)
+
+
+@step
+def _nearest(tile: Array, targets: Array, holes: bool, found: Array, cells: Array, ahead: int) -> None:
+    """Put each row's nearest centre in found[0] and its squared distance in found[1]."""
+    width = targets.shape[1]
+    line, end = ahead, ahead + TILE * width
+    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+        best, label = full_strip(tile, np.inf), full_strip(tile, 0)
+        for group in range(len(targets)):
+            a = b = c = d = full_strip(tile, 0)
+            for column in range(width):
+                strip = load_strip(tile, column * TILE + row)
+                a = _add_square(a, strip, targets[group, column, 0], holes)
+                b = _add_square(b, strip, targets[group, column, 1], holes)
+                c = _add_square(c, strip, targets[group, column, 2], holes)
+                d = _add_square(d, strip, targets[group, column, 3], holes)
+                # Fetch the next tile while the arithmetic runs. A branch here would spill the sums.
+                prefetch(cells, line)
+                prefetch(cells, line + 64 // cells.itemsize)
+                line = min(line + 128 // cells.itemsize, end)
+            label, best = if_less(a, best, GROUP * group, label), if_less(a, best, a, best)
+            label, best = if_less(b, best, GROUP * group + 1, label), if_less(b, best, b, best)
+            label, best = if_less(c, best, GROUP * group + 2, label), if_less(c, best, c, best)
+            label, best = if_less(d, best, GROUP * group + 3, label), if_less(d, best, d, best)
+        store(found, row, label)
+        store(found, TILE + row, best)
+
+
+@step
+def _tally(
+    cells: Array, start: int, width: int, labels: Array, weights: Array, centers: Array, holes: bool, totals: Any
+) -> None:
+    """Add up a tile's residuals, in float64. Lanes past the last column gather values that nobody reads."""
+    counts, sums, absent, spreads = totals
+    k, padded = centers.shape[1], spreads.shape[1]
+    for column in range(0, width, LANES):
+        squares, absolutes = load(spreads, column), load(spreads, padded + column)
+        for row in range(len(labels)):
+            at = column * k + max(labels[row], 0) * LANES
+            gap = widen(load(cells, start + row * width + column)) - load(centers, at)
+            if column == 0:
+                counts[np.uint32(max(labels[row], 0))] += weights[row]
+            if holes:
+                store(absent, at, load(absent, at) + if_present(gap, 0, weights[row]))
+                gap = if_present(gap, gap, 0)
+            weighted = gap * weights[row]
+            store(sums, at, load(sums, at) + weighted)
+            squares = multiply_add(weighted, gap, squares)
+            absolutes = absolutes + magnitude(weighted)
+        store(spreads, column, squares)
+        store(spreads, padded + column, absolutes)
+
+
+@kernel
+def assign_and_tally(
+    rows: Array,
+    row_weights: Array,
+    geometry: tuple[Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array, Array, Array, Array],
+    labels: Array,
+    distances: Array,
+    totals: tuple[Array, Array, Array, Array],
+) -> int:
+    """Give each row its nearest centre and add its residuals to `totals`, in one read.
+
+    Empty `row_weights` count every row once. Empty `totals`, or empty `labels` and `distances`, are not filled.
+    Returns a row whose distance is infinite, or −1.
+    """
+    origin, roots, targets, centers = geometry
+    tile, last_tile, found, usable, tile_labels, weights = scratch
+    counts = totals[0]
+    n_rows, width = rows.shape
+    lost = -1
+    for first in range(0, n_rows, TILE):
+        size = min(TILE, n_rows - first)
+        cells, start = rows, first * width
+        if (n_rows - first - TILE) * width < LANES:  # a vector would reach past the end of `rows`
+            for row in range(size):
+                for column in range(width):
+                    last_tile[row, column] = rows[first + row, column]
+            cells, start = last_tile, 0
+
+        holes = _stage(cells, start, width, origin, roots, tile)
+        if holes:  # a constant argument makes a copy of the loop without the test
+            _find_usable(tile, width, roots, usable)
+            _nearest(tile, targets, True, found, cells, start + TILE * width)
+        else:
+            usable[:] = 1
+            _nearest(tile, targets, False, found, cells, start + TILE * width)
+        for row in range(size):
+            tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
+            lost = max(lost, first + row if found[1, row] == np.inf else -1)
+        own_labels, own_distances = labels[first : first + size], distances[first : first + size]
+        for row in range(len(own_labels)):
+            own_labels[row], own_distances[row] = tile_labels[row], found[1, row]
+        if not len(counts):
+            continue
+
+        for row in range(size):
+            weight = row_weights[first + row] if len(row_weights) else 1.0
+            weights[row] = weight if usable[row] > 0 else 0.0
+        if holes:
+            _tally(cells, start, width, tile_labels[:size], weights, centers, True, totals)
+        else:
+            _tally(cells, start, width, tile_labels[:size], weights, centers, False, totals)
+    return lost
+
+
+@kernel
+def find_extremes(cells: Array, low: Array, high: Array, low_at: Array, high_at: Array, holes: Array) -> None:
+    """Read flat `cells` as lines of `len(low)`, and find each position's extremes and their first lines."""
+    for line in range((len(cells) + len(low) - 1) // len(low)):
+        values = cells[line * len(low) : (line + 1) * len(low)]
+        for i in range(len(values)):
+            value = values[i]
+            lower, higher = value < low[i], value > high[i]
+            low[i], low_at[i] = (value, np.int32(line)) if lower else (low[i], low_at[i])
+            high[i], high_at[i] = (value, np.int32(line)) if higher else (high[i], high_at[i])
+            holes[i] += value != value
+
+
+@kernel
+def blank_and_cap(rows: Array, low: Array, high: Array, floor: Array, ceiling: Array, result: Array) -> None:
+    """Copy `rows`, with NaN for each cell outside its column's fences, and the others within its caps."""
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            value = rows[row, column]
+            capped = floor[column] if value < floor[column] else value
+            capped = ceiling[column] if value > ceiling[column] else capped
+            result[row, column] = capped if (value >= low[column]) & (value <= high[column]) else np.nan

@@ -1,0 +1,199 @@
+"""Parquet files as one table, matched by column name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dwkmeans.errors import InputError
+from dwkmeans.execution.blocks import Blocks
+from dwkmeans.execution.memory import BlockSize
+from dwkmeans.sources.listing import Partition
+from dwkmeans.sources.numbers import NumberFormat, arrow_column, exact_integer_type, some_cells, to_matrix
+from dwkmeans.sources.parquet.part import Part, open_part
+from dwkmeans.sources.source import Column, Source, name_finder
+from dwkmeans.storage.locations import Location, digest
+
+INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")
+JUDGED_ROWS = 200_000  # of one row group
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What a worker needs to read any rows."""
+
+    parts: list[Part]
+    style: NumberFormat
+    anchor: Any  # keeps temporary files alive for as long as a lazy result needs them
+
+    @cached_property
+    def file_edges(self) -> np.ndarray:
+        return np.cumsum([0, *(part.n_rows for part in self.parts)])
+
+    def pieces(self, rows: slice) -> Iterator[tuple[Part, slice]]:
+        edges = self.file_edges
+        for index in range(edges.searchsorted(rows.start, "right") - 1, edges.searchsorted(rows.stop)):
+            start, stop = edges[index : index + 2].tolist()
+            if stop > start:
+                yield self.parts[index], slice(max(rows.start, start) - start, min(rows.stop, stop) - start)
+
+    def values(self, names: list[str], dtype: np.dtype, rows: slice) -> np.ndarray:
+        pieces = [
+            to_matrix(part.read(names, own), names, dtype, self.style, partial(part.where, own.start))
+            for part, own in self.pieces(rows)
+        ]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def records(self, schema: pa.Schema, rows: slice) -> pa.Table:
+        pieces = (pa.table(part.read(schema.names, own), names=schema.names) for part, own in self.pieces(rows))
+        return pa.concat_tables([piece.cast(schema) for piece in pieces])
+
+
+class ParquetFiles(Source):
+    def __init__(self, files: Sequence[tuple[Part, pa.Schema]], style: NumberFormat, anchor: Any = None) -> None:
+        self._types = _column_types(files)
+        self.names = list(self._types)
+        self._reader = Reader(_matched([part for part, _ in files], self._types), style, anchor)
+        saved = (files[0][1].pandas_metadata or {}).get("index_columns", [])
+        self._indexes = {name for name in self.names if name in saved or name.startswith(INDEX_PREFIXES)}
+        self._coded = _coded_columns(files[0][1])
+        self._judged: dict[str, Column] = {}
+
+    def columns(self, names: Sequence[str]) -> list[Column]:
+        for name in set(names) - self._judged.keys():
+            column = arrow_column(name, self._types[name], partial(self._cells, name), self._reader.style)
+            why_not = "a saved row index" if name in self._indexes else self._coded.get(name)
+            self._judged[name] = Column(name, column.stored, None, why_not) if why_not else column
+        return [self._judged[name] for name in names]
+
+    def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
+        placed = zip(self._reader.parts, self._reader.file_edges, strict=False)
+        return size.plan(np.concatenate([part.group_edges + start for part, start in placed]))
+
+    def values(self, names: Sequence[str], dtype: np.dtype, edges: np.ndarray) -> Blocks:
+        self._check_everywhere(names)
+        return Blocks.read(partial(self._reader.values, list(names), dtype), edges)
+
+    def records(self, names: Sequence[str], edges: np.ndarray) -> Blocks:
+        self._check_everywhere(names)
+        schema = pa.schema([(name, self._record_type(name)) for name in names])
+        return Blocks.read(partial(self._reader.records, schema), edges)
+
+    def take(self, names: Sequence[str], blocks: Callable[[np.dtype], Blocks]) -> Any:
+        import dask.dataframe as dd
+
+        dtype = self.float_type(names)
+        return dd.from_dask_array(blocks(dtype).to_dask(dtype, len(names)), columns=list(names))
+
+    def origins(self, rows: slice) -> list[tuple[str, slice]]:
+        return [(part.title, own) for part, own in self._reader.pieces(rows)]
+
+    def fingerprint(self) -> str:
+        return digest([part.stamp for part in self._reader.parts])
+
+    def places(self) -> list[Location]:
+        return [self._reader.parts[0].file, self._reader.parts[-1].file]
+
+    def facts(self) -> dict[str, str]:
+        groups = sum(len(part.group_edges) - 1 for part in self._reader.parts)
+        return {"format": "Parquet", "files": f"{len(self._reader.parts):,}, with {groups:,} row groups"}
+
+    def _record_type(self, name: str) -> pa.DataType:
+        kind = self._types[name]
+        return kind.value_type if pa.types.is_dictionary(kind) else kind  # each file has categories of its own
+
+    def _groups(self, name: str) -> list[tuple[Part, slice]]:
+        parts = (part for part in self._reader.parts if name in part.stored or name in part.constants)
+        return [(part, slice(*rows)) for part in parts for rows in pairwise(np.unique(part.group_edges).tolist())]
+
+    def _check_everywhere(self, names: Sequence[str]) -> None:
+        wanted = set(names)
+        for part in self._reader.parts:
+            if part.n_rows and (lacking := wanted - part.stored.keys() - part.constants.keys()):
+                raise InputError(
+                    f"{part.title} has no column {min(lacking)!r}, which other files have. Leave it out with --exclude."
+                )
+
+    def _cells(self, name: str) -> pa.Array:
+        """Cells from the start, middle and end of the table, and from further on if those are empty."""
+        groups, found = self._groups(name), [pa.array([], pa.large_string())]
+        order = [0, len(groups) // 2, len(groups) - 1, *range(len(groups))] if groups else []
+        for tried, at in enumerate(dict.fromkeys(order)):
+            if tried >= 3 and any(map(len, found)):
+                break
+            part, rows = groups[at]
+            found.append(some_cells(part.read([name], slice(rows.start, min(rows.stop, rows.start + JUDGED_ROWS)))[0]))
+        return pa.concat_arrays(found)
+
+
+def open_parquet(
+    files: list[Location], style: NumberFormat, partitions: Sequence[Partition], declared: Sequence[str]
+) -> ParquetFiles:
+    """A column that a table's log has `declared` is empty in the files from before it was added."""
+    with ThreadPoolExecutor(1 if files[0].has_folders else 16) as pool:
+        opened = list(pool.map(open_part, files))
+    parts = []
+    for (part, schema), partition in zip(opened, partitions, strict=True):
+        absent = dict.fromkeys(name for name in declared if name not in part.stored)
+        parts.append((replace(part, constants=absent | partition), schema))
+    return ParquetFiles(parts, style)
+
+
+def _coded_columns(schema: pa.Schema) -> dict[str, str]:
+    """Parquet stores pandas' integer categories and periods as plain integers."""
+    found = {}
+    for column in (schema.pandas_metadata or {}).get("columns", []):
+        if column["pandas_type"] == "categorical":
+            found[column["field_name"]] = "categories"
+        elif str(column["numpy_type"]).startswith("period"):
+            found[column["field_name"]] = "dates"
+    return found
+
+
+def _column_types(files: Sequence[tuple[Part, pa.Schema]]) -> dict[str, pa.DataType]:
+    """The columns of all files, each spelt as the first file that has it spells it, then the Hive columns."""
+    types: dict[str, pa.DataType] = {}
+    for at, (_, schema) in enumerate(files):
+        if at and schema.equals(files[at - 1][1]):
+            continue
+        known, own = name_finder(list(types)), set(schema.names)
+        for column in schema:
+            name = known(column.name)
+            name = column.name if name is None or name in own else name
+            types[name] = _common_type(types.get(name, column.type), column.type)
+    for name in dict.fromkeys(name for part, _ in files for name in part.constants):
+        values = pa.array([part.constants.get(name) for part, _ in files], pa.string())
+        types.setdefault(name, exact_integer_type([values]) or pa.string())
+    return types
+
+
+def _matched(parts: list[Part], types: dict[str, pa.DataType]) -> list[Part]:
+    """The parts under the table's names. Like files share one mapping, which keeps the graph small."""
+    matched, stored = [], {}
+    for at, part in enumerate(parts):
+        if not at or part.stored != parts[at - 1].stored:
+            find = name_finder(list(part.stored))
+            stored = {
+                name: part.stored[own] for name in types if (own := find(name)) and (own == name or own not in types)
+            }
+        constants = {
+            name: int(value) if value and pa.types.is_integer(types[name]) and value.lstrip("-").isdecimal() else value
+            for name, value in part.constants.items()
+        }
+        matched.append(replace(part, stored=stored, constants=constants))
+    return matched
+
+
+def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    if first == second:
+        return first
+    try:
+        schemas = [pa.schema([("cells", kind)]) for kind in (first, second)]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowException:
+        return pa.string()

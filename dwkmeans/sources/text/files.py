@@ -1,0 +1,137 @@
+"""CSV and TSV. DuckDB parses each file once into a temporary Parquet file, which the passes read."""
+
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, is_text
+from dwkmeans.sources.options import ReadOptions
+from dwkmeans.sources.parquet.files import ParquetFiles
+from dwkmeans.sources.parquet.part import Part, open_part
+from dwkmeans.sources.scratch import Scratch
+from dwkmeans.sources.source import name_finder, unique_names
+from dwkmeans.sources.text.decimal import find_decimal
+from dwkmeans.sources.text.dialect import Dialect, read_dialect
+from dwkmeans.sources.text.parse import LONG_WHOLE, NUMBERS, TEXT, WORDS, connect, parse_csv
+from dwkmeans.sources.watch import Watch
+from dwkmeans.storage.locations import Location, digest
+
+logger = logging.getLogger(__name__)
+
+CLOSING_ROWS = 1000
+TOTAL_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
+
+
+class CsvFiles(ParquetFiles):
+    def __init__(
+        self,
+        files: list[Location],
+        options: ReadOptions,
+        verbatim: Callable[[list[str]], Sequence[str]],
+        partitions: Sequence[dict[str, str | None]] = (),
+    ) -> None:
+        """`verbatim` picks, from the names, the columns that must keep their spelling, such as ids.
+
+        `partitions` has the Hive columns of each file.
+        """
+        watch, scratch = Watch.of(files, copied=True), Scratch()
+        dialects = [read_dialect(file, options) for file in files]
+        style = NumberFormat(options.decimal or find_decimal(files, dialects), tuple(options.na_values))
+        kinds: dict[str, str] = {}
+        for dialect in dialects:
+            kinds = _column_types(dialect, style, verbatim(dialect.names)) | kinds
+        logger.info("Parsing %s", files[0] if len(files) == 1 else f"{len(files):,} files")
+        spools = _parse_all(files, dialects, style, kinds, scratch.path)
+        parts = [_open_spool(*each) for each in zip(spools, files, dialects, strict=True)]
+        if partitions:
+            parts = [
+                (replace(part, constants=own), schema) for (part, schema), own in zip(parts, partitions, strict=True)
+            ]
+        super().__init__(parts, style, scratch)
+        self.watch = watch
+        self.named = dialects[0].names != unique_names(range(len(dialects[0].names)))
+        self._files, self._dialect = files, dialects[0].describe(style.decimal)
+
+    def fingerprint(self) -> str:
+        style = self._reader.style
+        # Checkpoints store this digest, so the text that goes into it must stay.
+        numbers = _Unquoted(f"NumberFormat(decimal={style.decimal!r}, na_values={style.na_values!r})")
+        return digest([self._dialect, numbers, *(file.fingerprint() for file in self._files)])
+
+    def facts(self) -> dict[str, str]:
+        return {"format": "CSV", "files": f"{len(self._files):,}", "dialect": self._dialect}
+
+    def _record_type(self, name: str) -> pa.DataType:
+        if not is_text(self._types[name]):
+            return self._types[name]
+        groups = (part.read([name], rows)[0] for part, rows in self._groups(name))
+        return exact_integer_type(groups) or self._types[name]
+
+
+class _Unquoted(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _parse_all(
+    files: list[Location], dialects: list[Dialect], style: NumberFormat, kinds: dict[str, str], scratch: Path
+) -> list[Path]:
+    """A column that has a long whole number in any file is text in all of them."""
+    spools = [scratch / f"{index}.parquet" for index in range(len(files))]
+
+    def parse_each() -> list[str]:
+        return [
+            name
+            for file, dialect, spool in zip(files, dialects, spools, strict=True)
+            for name in parse_csv(connection, file, dialect, style, [kinds[name] for name in dialect.names], spool)
+        ]
+
+    with connect(scratch) as connection:
+        if rounded := parse_each():
+            is_rounded = name_finder(sorted(set(rounded)))
+            kinds = {name: TEXT if kind == NUMBERS and is_rounded(name) else kind for name, kind in kinds.items()}
+            parse_each()
+    return spools
+
+
+def _open_spool(spool: Path, file: Location, dialect: Dialect) -> tuple[Part, pa.Schema]:
+    part, schema = open_part(Location.of(spool), file)
+    part = replace(part, stored=dict(zip(dialect.names, schema.names, strict=True)), first_line=dialect.skip + 1)
+    return _without_total(part, dialect), pa.schema(zip(dialect.names, schema.types, strict=True))
+
+
+def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]) -> dict[str, str]:
+    """Columns that start as plain numbers are parsed as doubles, never as integers. The rest stay text for now."""
+    plain = dialect.matches(rf"[+-]?\d*{re.escape(style.decimal)}?\d+([eE][+-]?\d+)?")
+    whole = dialect.matches(r"[+-]?\d+")
+    missing = np.asarray(pc.is_in(dialect.cells, pa.array(style.missing))).reshape(plain.shape)
+    is_number = (plain | missing).all(axis=0) & plain.any(axis=0)
+    is_long = dialect.matches(LONG_WHOLE).any(axis=0)  # a double could round it
+    may_be_id, kept = (whole | missing).all(axis=0), np.isin(dialect.names, verbatim)
+    kinds = np.select([kept & ~is_number, is_number & ~is_long & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT)
+    return dict(zip(dialect.names, kinds.tolist(), strict=True))
+
+
+def _without_total(part: Part, dialect: Dialect) -> Part:
+    """A spreadsheet's closing row of sums is no record, and neither are the empty rows below it."""
+    if part.n_rows < 2:
+        return part
+    start = max(part.n_rows - CLOSING_ROWS, 1)
+    rows = zip(*(column.to_pylist() for column in part.read(dialect.names[:3], slice(start, part.n_rows))), strict=True)
+    filled = [(at, row) for at, row in enumerate(rows, start) if any(cell is not None for cell in row)]
+    at, last = filled[-1] if filled else (0, ())
+    labels = [cell for cell in last if str(cell).strip(" :").lower() in TOTAL_LABELS]
+    if not labels or pc.sum(pc.equal(dialect.cells, labels[0])).as_py() > 1:
+        return part
+    if at + 1 < part.n_rows and any(
+        column.null_count < len(column) for column in part.read(dialect.names, slice(at + 1, part.n_rows))
+    ):
+        return part
+    logger.warning("The last row of %s is marked %r, and is left out.", part.title, labels[0])
+    return replace(part, group_edges=np.unique(part.group_edges.clip(max=at)))

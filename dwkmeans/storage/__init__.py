@@ -1,0 +1,1 @@
+"""Paths and URLs, and all that we write there."""

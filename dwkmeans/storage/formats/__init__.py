@@ -1,0 +1,1 @@
+"""Stored records, and the migrations from each earlier version."""

@@ -1,0 +1,51 @@
+"""Writes one Parquet file from a stream of row blocks."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dwkmeans.scan.scanner import Assignment
+from dwkmeans.storage.locations import Location
+from dwkmeans.storage.ownership import MARK
+
+OWN_COLUMNS = ("source_file", "source_row", "cluster", "distance")
+
+
+def write_parquet(file: Location, tables: Iterator[pa.Table]) -> None:
+    first = next(tables)
+    # A dictionary costs most of the time of writing numbers that do not repeat.
+    deltas = {column.name: "DELTA_BINARY_PACKED" for column in first.schema if pa.types.is_int64(column.type)}
+    repeating = [
+        column.name for column in first.schema if not (pa.types.is_floating(column.type) or column.name in deltas)
+    ]
+    with (
+        pa.OSFile(file.path, "wb") if file.is_local else file.fs.open(file.path, "wb") as sink,
+        pq.ParquetWriter(sink, first.schema, use_dictionary=repeating, column_encoding=deltas) as writer,
+    ):
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+        writer.add_key_value_metadata({MARK: "result"})
+
+
+def label_table(origins: list[tuple[str, slice]], found: Assignment, kept: pa.Table | None) -> pa.Table:
+    """Labels beside what it takes to join them back."""
+    lengths = [rows.stop - rows.start for _, rows in origins]
+    files = pa.DictionaryArray.from_arrays(
+        np.repeat(np.arange(len(origins), dtype=np.int32), lengths), [name for name, _ in origins]
+    )
+    rows = np.concatenate([np.arange(rows.start, rows.stop) for _, rows in origins])
+    distances = pa.array(np.sqrt(found.squared_distances), mask=found.labels < 0)
+    names = kept.column_names if kept else []
+    own = [own_name(name, names) for name in OWN_COLUMNS]
+    columns = [files, rows, *(kept.columns if kept else ()), found.labels, distances]
+    return pa.table(columns, names=[*own[:2], *names, *own[2:]])
+
+
+def own_name(name: str, kept: Sequence[str]) -> str:
+    """A kept column keeps its name, so ours gives way. Letter case does not tell names apart in SQL."""
+    while name in (each.lower() for each in kept):
+        name = f"dwkmeans_{name}"
+    return name

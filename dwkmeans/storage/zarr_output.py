@@ -1,0 +1,141 @@
+"""Writes Zarr stores from a stream of row blocks."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike
+from zarr.codecs import BloscCodec
+
+from dwkmeans.errors import InputError
+from dwkmeans.sources.arrays.grid import Layout
+from dwkmeans.storage.locations import Location
+from dwkmeans.storage.ownership import MARK
+
+CHUNK_BYTES, COLUMN_CHUNK_BYTES = 8 << 20, 512 << 10
+NAMES_ATTRIBUTE = "columns"
+# A chunk that is left out because it holds only the fill value would look like a lost one.
+EVERY_CHUNK: Any = {"write_empty_chunks": True}
+
+
+def write_matrix(
+    place: Location, blocks: Iterable[np.ndarray], n_rows: int, names: Sequence[str], dtype: DTypeLike
+) -> None:
+    """One array of rows by columns, in full-width chunks, with the names as an attribute."""
+    store, attributes = place.zarr_store(read_only=False), {NAMES_ATTRIBUTE: list(names), MARK: []}
+    _fill(_create(store, None, (n_rows, len(names)), dtype, attributes=attributes), blocks)
+
+
+def write_group(place: Location, tables: Iterable[Any], n_rows: int) -> None:
+    """Arrow tables as a group with one array for each column, in the column's own type."""
+    store = place.zarr_store(read_only=False)
+    writers: list[_ColumnWriter] = []
+    for table in tables:
+        if not writers:
+            names = table.column_names
+            _check_names(names)
+            zarr.open_group(store, mode="a", attributes={NAMES_ATTRIBUTE: names, MARK: names})
+            writers = [_ColumnWriter(store, field.name, field.type, n_rows) for field in table.schema]
+        for writer, column in zip(writers, table.columns, strict=True):
+            writer.append(column)
+
+
+def _check_names(names: Sequence[str]) -> None:
+    for name in names:
+        if "/" in name or "\\" in name or name.strip(".") == "" or name.startswith("__") or name == "zarr.json":
+            raise InputError(
+                f"These columns need an array each to stay exact, and {name!r} cannot name a Zarr array. "
+                "Rename the column, or write Parquet."
+            )
+
+
+class _ColumnWriter:
+    """A missing cell is NaN, NaT, empty text or, among whole numbers, the attribute `_FillValue`."""
+
+    def __init__(self, store: Any, name: str, kind: Any, n_rows: int) -> None:
+        import pyarrow as pa
+
+        if pa.types.is_boolean(kind):
+            kind = pa.int8()
+        is_native = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
+        self._kind = kind if is_native else pa.string()
+        dtype = pa.array([], kind).to_numpy().dtype if is_native else np.dtype("T")
+        self._array = _create(store, name, (n_rows,), dtype, COLUMN_CHUNK_BYTES)
+        self._chunks = _Chunks(self._array)
+
+    def append(self, column: Any) -> None:
+        column, dtype = column.cast(self._kind), self._array.dtype
+        if column.null_count and dtype.kind in "iu":
+            limits = np.iinfo(dtype)
+            self._array.attrs["_FillValue"] = fill = int(limits.min or limits.max)
+            column = column.fill_null(fill)
+        cells = column.fill_null("").to_pylist() if dtype.kind == "T" else column.to_numpy()
+        self._chunks.append(np.asarray(cells, dtype))
+
+
+def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int, ...], layout: Layout | None) -> None:
+    """A group with the array `cluster`, which xarray opens with the input's dimensions and coordinates."""
+    store, attributes = place.zarr_store(read_only=False), {}
+    if layout and layout.coords:
+        import xarray
+
+        coordinates = xarray.Dataset(coords=layout.coords).drop_encoding()
+        with warnings.catch_warnings(action="ignore"):  # text has no settled type in format 3
+            coordinates.to_zarr(store, consolidated=False, zarr_format=3, write_empty_chunks=True)
+        if extra := [str(name) for name in layout.coords if name not in layout.dims]:
+            attributes = {"coordinates": " ".join(extra)}
+    zarr.open_group(store, mode="a").attrs[MARK] = ["cluster", *map(str, layout.coords if layout else ())]
+    dims = layout.dims if layout else ("row",)
+    array = _create(store, "cluster", shape, np.int32, fill_value=-1, dimension_names=dims, attributes=attributes)
+    _fill(array, (block.reshape(-1, *shape[_row_axis(shape) + 1 :]) for block in blocks))
+
+
+def _create(
+    store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, nbytes: int = CHUNK_BYTES, **options: Any
+) -> zarr.Array:
+    axis = _row_axis(shape) if name == "cluster" else 0
+    length = min(max(nbytes // (math.prod(shape[axis + 1 :]) * np.dtype(dtype).itemsize), 1), shape[axis])
+    codec = BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
+    return zarr.create_array(
+        store,
+        name=name,
+        shape=shape,
+        dtype=np.dtype(dtype),
+        chunks=(*shape[:axis], length, *shape[axis + 1 :]),
+        compressors=codec,
+        config=EVERY_CHUNK,
+        **options,
+    )
+
+
+def _row_axis(shape: tuple[int, ...]) -> int:
+    """Blocks cut a cube along its first axis that is longer than 1."""
+    return next((axis for axis, size in enumerate(shape) if size != 1), len(shape) - 1)
+
+
+def _fill(array: zarr.Array, blocks: Iterable[np.ndarray]) -> None:
+    chunks = _Chunks(array)
+    for block in blocks:
+        chunks.append(block)
+
+
+class _Chunks:
+    """Takes rows in any portions, and writes whole chunks only, each once."""
+
+    def __init__(self, array: zarr.Array) -> None:
+        self._array, self._written = array, 0
+        self._waiting: list[np.ndarray] = []
+
+    def append(self, block: np.ndarray) -> None:
+        self._waiting.append(block)
+        axis = self._array.ndim - block.ndim  # a block lacks the leading axes of length 1
+        available, step = sum(map(len, self._waiting)), self._array.chunks[axis]
+        is_last = self._written + available == self._array.shape[axis]
+        if ready := available if is_last else available // step * step:
+            rows = np.concatenate(self._waiting)
+            region: Any = (*[0] * axis, slice(self._written, self._written + ready))
+            self._array[region] = rows[:ready]
+            self._waiting, self._written = [rows[ready:]], self._written + ready
