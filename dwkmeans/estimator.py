@@ -14,14 +14,14 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from dwkmeans.errors import InputError
-from dwkmeans.jobs.apply import match_for_labels, match_selected
-from dwkmeans.jobs.fit import fitting
+from dwkmeans.jobs.apply import Matched, match_for_labels, match_selected
+from dwkmeans.jobs.fit import fit_table
 from dwkmeans.jobs.inputs import Input, as_input
-from dwkmeans.method.diagnostics.drift import find_drift
 from dwkmeans.model.fitted import Model
+from dwkmeans.model.schema import Role
 from dwkmeans.model.settings import Settings
-from dwkmeans.report import tables
-from dwkmeans.storage.checkpoint import checkpoint_in
+from dwkmeans.report import notes, reasons, tables
+from dwkmeans.storage.checkpoint import Checkpoint, checkpoint_in
 from dwkmeans.storage.locations import Location, Options, PathLike, outages_as_os_errors, redact
 from dwkmeans.storage.model_file import read_model, write_model
 
@@ -55,7 +55,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     l1_bound
         For the "sparse" rule, the most that the weights may add up to. "auto" keeps the relevant columns.
     scaling
-        "auto" tames outliers, heavy tails and copies; "standard" only z-scores; "none" is the bare formula.
+        "auto" also sees to outliers, long tails and copies; "standard" only z-scores; "none" is the bare formula.
     solver
         "fused" reads each block once in a round; "dask-ml" clusters with `dask_ml.cluster.KMeans`.
     init
@@ -126,21 +126,25 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         data = as_input(X)
         if named_init:
             settings = replace(settings, init=_in_table_order(self.init, data.weighted_by(sample_weight)))
-        with outages_as_os_errors(), contextlib.ExitStack() as stack:
-            checkpoint = None
-            if self.checkpoint is not None:
-                checkpoint = stack.enter_context(checkpoint_in(Location.of(self.checkpoint, data.storage_options)))
-            with fitting(
-                data, settings, sample_weight=sample_weight, cache=self.cache, checkpoint=checkpoint
-            ) as fitted:
-                lazy = data.source.lazy
-                self.labels_ = match_for_labels(fitted.model, data).labels(fitted.uncached if lazy else fitted.table)
-            self._adopt(replace(fitted.model, n_passes=fitted.model.n_passes + (not lazy)))
-            if checkpoint:
-                checkpoint.clear()
-        for message in self.model_.cautions:
+        with outages_as_os_errors(), self._checkpoint(data) as checkpoint:
+            model, self.labels_ = fit_table(
+                data,
+                settings,
+                Matched.labels,
+                is_deferred=data.source.lazy,
+                sample_weight=sample_weight,
+                cache=self.cache,
+                checkpoint=checkpoint,
+            )
+        self._adopt(model)
+        for message in notes.cautions(model):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _checkpoint(self, data: Input) -> contextlib.AbstractContextManager[Checkpoint | None]:
+        if self.checkpoint is None:
+            return contextlib.nullcontext()
+        return checkpoint_in(Location.of(self.checkpoint, data.storage_options))
 
     def predict(self, X: Any) -> Any:
         """The cluster of each row, or −1 for a row with no usable cell. Lazy for lazy input."""
@@ -153,19 +157,18 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The selected columns. `input_features` may have others than the numeric ones, as the table did."""
         model = self._fitted()
-        if model.named and input_features is not None:
-            input_features = [name for name in input_features if name in model.names or name not in model.left_out]
+        if model.schema.named and input_features is not None:
+            left_out = {column.name for column in model.schema.columns if column.role is not Role.FEATURE}
+            input_features = [name for name in input_features if name not in left_out]
         return super().get_feature_names_out(input_features)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the weighted sum of squares on `X`."""
-        matched = match_for_labels(self._fitted(), as_input(X).weighted_by(sample_weight))
-        return -matched.stats(sample_weight).inertia(matched.labeller.factors)
+        return -match_for_labels(self._fitted(), as_input(X).weighted_by(sample_weight)).inertia(sample_weight)
 
     def drift(self, X: Any) -> dict[str, str]:
         """The columns of `X` that lie far from what the fit saw, each with a sentence. Takes one pass."""
-        matched = match_for_labels(self._fitted(), as_input(X))
-        return find_drift(self.model_, matched.columns, matched.stats())
+        return notes.drift_sentences(match_for_labels(self._fitted(), as_input(X)).drift())
 
     def describe(self) -> "pd.DataFrame":
         """One row for each cluster: its size, its share, and its centre in the data's units."""
@@ -212,22 +215,22 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.model_ = model
         self.cluster_centers_ = model.centers
         self.n_clusters_ = len(model.sizes)
-        self.weights_ = model.columns.weights
-        self.factors_ = model.labeller.factors
-        self.feature_importances_ = model.columns.importances
-        self.explained_ = model.columns.explained
+        self.weights_ = model.features.weights
+        self.factors_ = model.clusters.factors
+        self.feature_importances_ = model.features.importances
+        self.explained_ = model.features.explained
         self.inertia_ = model.history[-1].inertia
         self.history_ = [step._asdict() for step in model.history]
         self.n_iter_ = len(model.history) - 1
         self.n_passes_ = model.n_passes
         self.converged_ = model.converged
         self.k_scores_ = dict(model.k_scores)
-        self.evidence_ = model.evidence
-        self.left_out_ = model.left_out
-        self.treatments_ = model.treatments
+        self.evidence_ = notes.WordedEvidence.of(model)
+        self.left_out_ = reasons.left_out(model.schema)
+        self.treatments_ = notes.treatments(model)
         self.duplicate_groups_ = model.duplicate_names
         self.n_features_in_ = len(model.names)
-        if model.named or model.names != [f"x{at}" for at in range(len(model.names))]:
+        if model.schema.named or model.names != [f"x{at}" for at in range(len(model.names))]:
             self.feature_names_in_ = np.array(model.names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
@@ -238,7 +241,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return self.model_
 
     def _get_support_mask(self) -> np.ndarray:
-        return self._fitted().columns.selected.copy()
+        return self._fitted().features.selected.copy()
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "model_"):

@@ -125,15 +125,14 @@ def one_step(library: str, rows: int, columns: int, k: int, dtype: str, missing:
     centers = values[:k].copy()
     if library == "dwkmeans":
         from dwkmeans import open_table
-        from dwkmeans.execution.table import sweep_table
-        from dwkmeans.scan.transforms import Taming
+        from dwkmeans.model.clusters import Clusters
 
         if missing:
             values[rng.random(values.shape, dtype="float32") < missing] = np.nan
         data = open_table(values)
         table = data.table(data.features, data.plan(data.features, data.block_size(data.features, k)))
-        arguments = table, Taming.none(columns), centers.astype(float), np.ones(columns)
-        return {"seconds": timed(lambda: sweep_table(*arguments), 15, min)[0]}
+        arguments = data.schema, Clusters(centers.astype(float), np.ones(columns))
+        return {"seconds": timed(lambda: table.scan(*arguments), 15, min)[0]}
 
     def run(steps: int) -> None:
         if library == "faiss":
@@ -154,12 +153,14 @@ def running_on(table: dict) -> Figures:
     model = estimator(planted.k, random_state=0).fit(values)
     centers, factors = model.cluster_centers_, model.factors_
     # With the weights held, since objectives under different weights do not compare.
-    from dwkmeans.scan.scanner import Rows, sweep
+    from dwkmeans.model.clusters import Clusters
+    from dwkmeans.scan.block import Block
+    from dwkmeans.scan.scanner import sweep
 
     for _ in range(200):
-        stats = sweep(Rows(values), centers, factors)
+        stats = sweep(Block(values), Clusters(centers, factors))
         centers = stats.means
-    return {"passes": model.n_passes_ - 1, "excess": model.inertia_ / stats.inertia(factors) - 1}
+    return {"passes": model.n_passes_ - 1, "excess": model.inertia_ / Clusters(centers, factors).inertia(stats) - 1}
 
 
 def apply(command: str, run: str, path: str) -> Figures:

@@ -35,7 +35,7 @@ class Planted:
         return max(BLOCK_CELLS // self.columns, 1)
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Rows, and the cluster of each."""
+        """Block, and the cluster of each."""
         rng = np.random.default_rng(self.seed)
         centers = rng.standard_normal((self.k, self.real))
         centers = self.spread * (centers - centers.mean(axis=0)) / centers.std(axis=0)

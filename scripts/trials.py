@@ -25,9 +25,9 @@ from services import DWKMEANS, Services
 
 from dwkmeans import WKMeans, open_table
 from dwkmeans.execution import blocks
-from dwkmeans.execution.table import survey_table, sweep_table
-from dwkmeans.method.survey import sample_size
-from dwkmeans.scan.transforms import Taming
+from dwkmeans.method.sampling import sample_size
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.schema import Column, Schema
 
 #: Clusters that overlap, so that a fit takes several rounds.
 OVERLAPPING = Planted(spread=0.6)
@@ -104,7 +104,7 @@ def killed_jobs(folder: Path) -> Table:
 
 def one_sweep(table: Any) -> float:
     centers, start = np.random.default_rng(0).standard_normal((8, len(table.names))), time.perf_counter()
-    sweep_table(table, Taming.none(len(table.names)), centers, np.ones(len(table.names)))
+    table.scan(Schema(tuple(map(Column, table.names))), Clusters(centers, np.ones(len(table.names))))
     return time.perf_counter() - start
 
 
@@ -142,7 +142,7 @@ def many_blocks(folder: Path) -> Table:
     for count in (1000, 10_000, 100_000):
         table = data.table(data.features, np.arange(count + 1) * (2_000_000 // count))
         with cluster(folder, 2) as (services, _, _):
-            sample = survey_table(table, sample_size(50, 8), np.random.default_rng(0)).sample
+            sample = table.survey(sample_size(50, 8), np.random.default_rng(0)).sample
             with mock.patch.object(blocks, "compute", wraps=blocks.compute) as spy:
                 seconds = one_sweep(table)
             peaks = [f"{peak_megabytes(pid):,.0f} MB" for pid in (services.scheduler_process.pid, psutil.Process().pid)]

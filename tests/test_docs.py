@@ -26,9 +26,23 @@ def shell(command, folder, **env):
     return done.stdout.replace(f"{folder}/", "")
 
 
-def gist(text):
-    """Without the last digits, which may differ between CPUs and versions of NumPy."""
-    return re.sub(r"[−-]?\d[\d,.]*", "#", text).split()
+NUMBER = re.compile(r"[−-]?\d[\d,]*(?:\.\d+)?")
+
+
+def assert_same_output(printed, shown):
+    """But for the last digits, which may differ between CPUs and versions of NumPy."""
+    assert NUMBER.sub("#", printed).split() == NUMBER.sub("#", shown).split(), printed
+    for found, expected in zip(NUMBER.findall(printed), NUMBER.findall(shown), strict=True):
+        last_digit = 10.0 ** -len(expected.partition(".")[2]) * ("." in expected)
+        found, expected = (float(text.replace(",", "").replace("−", "-")) for text in (found, expected))
+        assert found == pytest.approx(expected, rel=0.002, abs=1.5 * last_digit), printed
+
+
+@pytest.mark.parametrize("printed", ["4 clusters, 0.52", "3 clusters, 0.55", "3 groups, 0.52", "3 clusters, −0.52"])
+def test_other_output_is_noticed(printed):
+    assert_same_output("3 clusters, 0.53", "3 clusters, 0.52")
+    with pytest.raises(AssertionError):
+        assert_same_output(printed, "3 clusters, 0.52")
 
 
 @pytest.fixture
@@ -50,11 +64,12 @@ def test_examples_run_and_print_what_the_page_shows(page, checkout):
             (checkout / "example.py").write_text(script := f"{script}\n{body}")
             printed = shell("python example.py", checkout)
         elif language == "text":
-            assert gist(printed) == gist(body)
+            assert_same_output(printed, body)
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", body, re.MULTILINE):
                 output = shell(command, checkout)
-                assert not shown or gist(output) == gist(shown)
+                if shown:
+                    assert_same_output(output, shown)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

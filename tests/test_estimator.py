@@ -1,6 +1,5 @@
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -198,14 +197,6 @@ def test_a_saved_model_is_the_same_model(tmp_path):
     assert loaded.treatments_ == model.treatments_ != {}
     for copy in (loaded, pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(copy.predict(table), model.labels_)
-
-
-def test_a_model_of_format_1_opens(tmp_path):
-    model = WKMeans.load(Path(__file__).parent / "format-1/plain-model.json")
-    table, labels = frame()
-    assert ari(labels, model.predict(table)) > 0.99
-    assert model.get_feature_names_out().tolist() == ["a", "b", "c"]
-    model.report(tmp_path / "report.html")
 
 
 @pytest.mark.parametrize(

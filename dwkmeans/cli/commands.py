@@ -4,30 +4,29 @@ import contextlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import dask.config
-import numpy as np
 
 from dwkmeans.cli.arguments import CHOICE, KEEP, MODEL, READING
 from dwkmeans.cli.config import run_toml
 from dwkmeans.cli.connect import connected
 from dwkmeans.errors import InputError
-from dwkmeans.execution.table import survey_table
-from dwkmeans.jobs.apply import match_for_labels, match_selected, write_columns, write_labels
-from dwkmeans.jobs.fit import fitting
+from dwkmeans.jobs.apply import match_for_labels, match_selected
+from dwkmeans.jobs.export import write_columns, write_labels, write_results
+from dwkmeans.jobs.fit import fit_table
 from dwkmeans.jobs.inputs import Input, open_table
-from dwkmeans.method.diagnostics.drift import find_drift
-from dwkmeans.method.survey import sample_size
+from dwkmeans.jobs.inspect import inspect_table
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.settings import Settings
-from dwkmeans.report import summaries
+from dwkmeans.report import notes, reasons, summaries
 from dwkmeans.report.summaries import Summary
 from dwkmeans.sources.listing import list_files
 from dwkmeans.sources.patterns import matching
 from dwkmeans.storage.checkpoint import Checkpoint
 from dwkmeans.storage.locations import Location, outages_as_os_errors
-from dwkmeans.storage.model_file import FILE_NAME, read_model, write_model
+from dwkmeans.storage.model_file import FILE_NAME, read_model
 from dwkmeans.storage.output import WORK, Output, open_output, refuse_overlap
 from dwkmeans.storage.ownership import LABEL_FILES, SUCCESS
 
@@ -53,31 +52,28 @@ def run_command(options: Options) -> Summary:
 
 
 def fit(options: Options) -> Summary:
-    from dwkmeans.report.page import render_page
-    from dwkmeans.report.tables import cluster_table, feature_table, to_csv
-
     settings = Settings.parse(_among(options, [option.name for option in MODEL] + ["init"]))
     folder = _place(options, options["output"])
     with _working(options, folder, RUN_FILES, folder / WORK) as (data, output):
         keep, checkpoint = _kept(options, data), Checkpoint(output.work, output.check_lease)
         if options.get("restart"):
             checkpoint.clear()
-        with fitting(data, settings, checkpoint=checkpoint, **_among(options, ["sample_weight", "cache"])) as fitted:
-            labels = _label_file(data, keep)
-            write_labels(match_for_labels(fitted.model, data), fitted.table, keep, output.staged / labels)
-        model = replace(fitted.model, n_passes=fitted.model.n_passes + 1)
-
-        repeat = options | asdict(replace(settings, random_state=model.settings.random_state))
+        labels = _label_file(data, keep)
+        model, labelled = fit_table(
+            data,
+            settings,
+            partial(write_labels, keep=keep, place=output.staged / labels),
+            checkpoint=checkpoint,
+            **_among(options, ["sample_weight", "cache"]),
+        )
+        repeat = options | asdict(replace(settings, random_state=model.settings.seed))
         repeat |= {"input": [*map(_absolute, options["input"])], "output": _absolute(options["output"])}
-        write_model(model, output.staged / FILE_NAME)
-        (output.staged / "features.csv").write(to_csv(feature_table(model)))
-        (output.staged / "clusters.csv").write(to_csv(cluster_table(model).reset_index()))
-        (output.staged / "report.html").write(render_page(model).encode())
+        write_results(model, output.staged)
         (output.staged / "run.toml").write(run_toml(repeat))
         output.publish(then=checkpoint.clear)
-    for caution in model.cautions:
+    for caution in notes.cautions(model):
         logger.warning(caution)
-    return summaries.of_fit(model, fitted.table.n_rows, folder, labels)
+    return summaries.of_fit(model, labelled.n_rows, str(folder), str(folder / labels), str(folder / "report.html"))
 
 
 def predict(options: Options) -> Summary:
@@ -96,13 +92,12 @@ def predict(options: Options) -> Summary:
         name = target.name if is_file else _label_file(data, keep)
         if keep and name.endswith(".zarr"):
             raise InputError("--keep needs a Parquet output. Name one with -o labels.parquet.")
-        table = matched.table()
-        stats = write_labels(matched, table, keep, output.staged / name)
+        n_rows, stats = write_labels(matched, keep, output.staged / name)
         output.publish()
-    drift = find_drift(model, matched.columns, stats)
+    drift = notes.drift_sentences(matched.drift(stats))
     for column, change in drift.items():
         logger.warning("Column %r has drifted: %s. Is it in the same unit?", column, change)
-    return summaries.of_labels(stats.sizes, table.n_rows, drift, output.folder / name)
+    return summaries.of_labels(stats.sizes, n_rows, drift, str(output.folder / name))
 
 
 def select(options: Options) -> Summary:
@@ -113,7 +108,7 @@ def select(options: Options) -> Summary:
         matched = match_selected(model, data)
         n_rows = write_columns(matched.data, matched.names, _kept(options, data), output.staged / target.name)
         output.publish()
-    return summaries.of_copy(matched.names, n_rows, {}, target)
+    return summaries.of_copy(matched.names, n_rows, {}, str(target))
 
 
 def convert(options: Options) -> Summary:
@@ -123,16 +118,13 @@ def convert(options: Options) -> Summary:
     with _one_file(options, target) as (data, output):
         n_rows = write_columns(data, data.features, [], output.staged / target.name)
         output.publish()
-    return summaries.of_copy(data.features, n_rows, data.left_out, target)
+    return summaries.of_copy(data.features, n_rows, reasons.left_out(data.schema), str(target))
 
 
 def inspect(options: Options) -> Summary:
     data = _open(options)
     with connected(options):
-        names = data.features
-        table = data.table(names, data.plan(names, data.block_size(names, 1)))
-        survey = survey_table(table, sample_size(len(names), 1), np.random.default_rng(0))
-    return summaries.of_input(data, table, survey)
+        return summaries.of_input(inspect_table(data))
 
 
 @contextlib.contextmanager

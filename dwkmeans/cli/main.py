@@ -56,13 +56,18 @@ def main(argv: list[str] | None = None) -> int:
 def _run(options: dict[str, Any]) -> None:
     from dwkmeans.cli.commands import run_command
     from dwkmeans.cli.progress import showing_progress
+    from dwkmeans.storage.formats.encoding import plain
 
     with (
         warnings.catch_warnings(action="ignore"),
         showing_progress(partial(_clean, options), quiet=options.get("quiet", False)),
     ):
         summary = run_command(options)
-    print(json.dumps(summary.values, indent=2) if options.get("json") else "\n".join(map(_printable, summary.lines)))
+    print(
+        json.dumps(plain(summary.values), indent=2)
+        if options.get("json")
+        else "\n".join(map(_printable, summary.lines))
+    )
 
 
 def _stop(number: int, frame: Any) -> NoReturn:

@@ -6,15 +6,17 @@ import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.execution.blocks import Blocks
-from dwkmeans.method.survey import Survey, plan_draws, survey
-from dwkmeans.model.fitted import Labeller
-from dwkmeans.scan.scanner import ClusterStats
-from dwkmeans.scan.transforms import Taming
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.schema import Schema
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.model.survey import Survey
+from dwkmeans.scan.labeller import Labeller
+from dwkmeans.scan.survey import plan_draws, survey_block
 
 
 @dataclass(frozen=True)
 class Table:
-    blocks: Blocks  # of `Rows`
+    blocks: Blocks  # of `Block`
     names: list[str]
     dtype: np.dtype
     weights: Blocks | None = None  # the same weights that the rows carry, cheaper to read
@@ -27,20 +29,18 @@ class Table:
     def nbytes(self) -> int:
         return self.n_rows * len(self.names) * self.dtype.itemsize
 
+    def survey(self, sample_size: int, rng: np.random.Generator) -> Survey:
+        counts = totals = np.diff(self.blocks.edges)
+        if self.weights:
+            counts, totals = map(np.array, zip(*self.weights.map(_count).collect("Row weights"), strict=True))
+            if not counts.any():
+                raise InputError("All sample weights are zero. At least one must be positive.")
+        draws = plan_draws(counts, totals, sample_size, rng)
+        return self.blocks.map(survey_block, draws).reduce(Survey.merge, "Survey")
 
-def survey_table(table: Table, sample_size: int, rng: np.random.Generator) -> Survey:
-    counts = totals = np.diff(table.blocks.edges)
-    if table.weights:
-        counts, totals = map(np.array, zip(*table.weights.map(_count).collect("Row weights"), strict=True))
-        if not counts.any():
-            raise InputError("All sample weights are zero. At least one must be positive.")
-    draws = plan_draws(counts, totals, sample_size, rng)
-    return table.blocks.map(survey, draws).reduce(Survey.merge, "Survey")
-
-
-def sweep_table(table: Table, taming: Taming, centers: np.ndarray, factors: np.ndarray) -> ClusterStats:
-    """The fused solver: labels, centre sums and dispersions in one read of each block."""
-    return table.blocks.map(Labeller(table.names, taming, centers, factors).sweep).reduce(ClusterStats.merge, "Round")
+    def scan(self, schema: Schema, clusters: Clusters, title: str = "Round") -> ClusterStats:
+        """Labels, centre sums and dispersions, in one read of each block. This is the fused solver."""
+        return self.blocks.map(Labeller(schema, clusters).sweep).reduce(ClusterStats.merge, title)
 
 
 def _count(weights: np.ndarray) -> tuple[int, float]:

@@ -1,32 +1,40 @@
-"""Wires one fit: the survey, the start, the rounds and the checkpoint."""
+"""One fit: the survey, the start, the rounds, and the labels."""
 
 import contextlib
 import importlib.metadata
 import logging
+import math
 import platform
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import dask.base
 import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.execution.blas import one_blas_thread
-from dwkmeans.execution.memory import measure_capacity
+from dwkmeans.execution.memory import BlockSize, measure_capacity
 from dwkmeans.execution.scheduling import current_client, keeping_a_worker
-from dwkmeans.execution.table import Table, survey_table, sweep_table
+from dwkmeans.execution.table import Table
+from dwkmeans.jobs.apply import Matched, match_for_labels
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.loop import Loop, Solver
-from dwkmeans.method.prepare.scaling import prepare
+from dwkmeans.method.prepare.columns import prepare, working_sample
 from dwkmeans.method.result import build_model
-from dwkmeans.method.search.start import find_start
-from dwkmeans.method.survey import Survey, sample_size
-from dwkmeans.model.fitted import Model, unusable_value
+from dwkmeans.method.rules import make_rule
+from dwkmeans.method.sampling import sample_size
+from dwkmeans.method.search.start import find_start, fit_scaling
+from dwkmeans.model.fitted import Model
+from dwkmeans.model.schema import Schema
 from dwkmeans.model.settings import Settings
-from dwkmeans.scan.transforms import Taming
+from dwkmeans.model.stages import Start
+from dwkmeans.model.survey import Survey
+from dwkmeans.scan.block import Sample
+from dwkmeans.scan.labeller import unusable_value
+from dwkmeans.scan.transforms import Transformer
 from dwkmeans.storage.checkpoint import Checkpoint, Job
 
 logger = logging.getLogger(__name__)
@@ -35,91 +43,115 @@ LARGEST_VALUE = 1e140  # whose square, and that of its inverse, still adds up in
 #: Reads of the table in one round. dask-ml makes four; we add one for its centroids and one for D.
 PASSES = {"fused": 1, "dask-ml": 6}
 
-
-class Fitted(NamedTuple):
-    model: Model
-    table: Table  # cached, if it was for the fit, until the context ends
-    uncached: Table
+Labels = TypeVar("Labels")
 
 
-@contextlib.contextmanager
-def fitting(
+def fit_table(
     data: Input,
     settings: Settings,
+    deliver: Callable[[Matched], Labels],
     *,
+    is_deferred: bool = False,
     sample_weight: Any = None,
     cache: bool | str = "auto",
-    checkpoint: Checkpoint | None,
-) -> Iterator[Fitted]:
+    checkpoint: Checkpoint | None = None,
+) -> tuple[Model, Labels]:
+    """`deliver` makes the labels while the table is still cached. If it `is_deferred`, it reads nothing yet."""
     if cache not in (True, False, "auto"):
         raise InputError(f'cache must be "auto", True or False; got {cache!r}.')
     data = data.weighted_by(sample_weight)
-    names, k = data.features, settings.k_range[1]
-    job = Job(
-        {}, secrets.randbits(31) if settings.random_state is None else settings.random_state, data.block_size(names, k)
-    )
-    if checkpoint:
-        weights = sample_weight if sample_weight is None else dask.base.tokenize(sample_weight)
-        identity = {"input": data.source.fingerprint(), "columns": names, "row weights": weights, **asdict(settings)}
-        identity["na_values"] = data.missing_codes
-        job = checkpoint.resume(job._replace(identity=identity))
-    settings = replace(settings, random_state=job.seed)
-    table = uncached = data.table(names, data.plan(names, job.size), sample_weight)
+    job, names = _job(data, settings, sample_weight, checkpoint), data.schema.names
+    table = uncached = data.table(names, data.plan(names, BlockSize(**job.size)), sample_weight)
     settings.check_shape(table.n_rows, len(names))
 
     with keeping_a_worker(), contextlib.ExitStack() as stack:
-        if cache == "auto":
-            # Data in the client's memory would travel to a cluster again for each pass.
-            helps = data.source.worth_caching or (not data.source.lazy and current_client() is not None)
-            cache = helps and table.nbytes < measure_capacity().cache_bytes
-        if cache:
+        if _is_worth_caching(data, table) if cache == "auto" else cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        yield Fitted(_fit(data, table, settings, job, checkpoint), table, uncached)
+        model = _fit(data.schema, table, replace(settings, random_state=job.seed), job, checkpoint)
+        labels = deliver(match_for_labels(model, data, uncached if is_deferred else table))
+    return replace(model, n_passes=model.n_passes + (not is_deferred)), labels
 
 
-def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Checkpoint | None) -> Model:
-    k = settings.k_range[1]
-    survey = checkpoint.survey() if checkpoint else None
-    if survey is None:
-        survey = survey_table(table, sample_size(len(table.names), k), np.random.default_rng([job.seed, 0, 0]))
-        _check_values(survey, table.names)
-        settings.check_shape(survey.n_rows, len(table.names))
+def _job(data: Input, settings: Settings, sample_weight: Any, checkpoint: Checkpoint | None) -> Job:
+    seed = secrets.randbits(31) if settings.random_state is None else settings.random_state
+    job = Job({}, seed, asdict(data.block_size(data.schema.names, settings.k_range[1])))
+    if not checkpoint:
+        return job
+    identity = {
+        "input": data.source.fingerprint(),
+        "columns": data.schema.names,
+        "row weights": None if sample_weight is None else dask.base.tokenize(sample_weight),
+        "na_values": [code if math.isfinite(code) else str(code) for code in data.missing_codes],
+        **asdict(settings),
+    }
+    return checkpoint.resume(job._replace(identity=identity), asdict(Settings()))
+
+
+def _is_worth_caching(data: Input, table: Table) -> bool:
+    # Data in the client's memory would travel to a cluster again for each pass.
+    would_travel = not data.source.lazy and current_client() is not None
+    return (data.source.worth_caching or would_travel) and table.nbytes < measure_capacity().cache_bytes
+
+
+def _fit(schema: Schema, table: Table, settings: Settings, job: Job, checkpoint: Checkpoint | None) -> Model:
+    """Each stage comes from the checkpoint if it is there, and goes into it if not."""
+    if survey := checkpoint and checkpoint.survey():
+        logger.info("Resuming from the checkpoint")
+    else:
+        survey = _survey(table, settings)
         if checkpoint:
             checkpoint.save_survey(job, survey)
-    else:
-        logger.info("Resuming from the checkpoint")
 
-    logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
-    # The products are small, and their last bits must not depend on the number of cores.
-    with one_blas_thread():
-        prepared = prepare(survey, k, tame=settings.scaling == "auto")
-        start = find_start(prepared, settings, job.seed)
-    solver = _solver(settings.solver, table, prepared.taming)
-    loop = Loop(
-        solver, settings.make_rule(), start.scaling, prepared.sample, settings.max_iter, settings.tol, hurry=True
-    )
+    if not (start := checkpoint and checkpoint.start()):
+        start = _start(schema, survey, settings)
+        if checkpoint:
+            checkpoint.save_start(start)
+
+    scaling = fit_scaling(start.schema, start.shares, settings, survey.n_rows)
+    sample = _transformed_sample(survey, start.remote_rows, start.schema)
+    solver = _solver(settings.solver, table, start.schema)
+    loop = Loop(solver, make_rule(settings), scaling, sample, settings.max_iter, settings.tol, use_momentum=True)
     saved = checkpoint.state() if checkpoint else None
     for state in loop.rounds(saved or loop.start(start.centers, start.weights)):
         logger.debug("Round %d: %s", len(state.history), state.history[-1])
         if checkpoint and state is not saved:
             checkpoint.save_state(state)
 
+    passes = 1 + len(state.history) * PASSES[settings.solver]
+    run = {"weighted": table.weights is not None, "converged": loop.converged(state), "n_passes": passes}
     with one_blas_thread():
-        return build_model(
-            table.names, survey, prepared, start, state, settings,
-            named=data.source.named, missing_codes=data.missing_codes, weighted=table.weights is not None,
-            left_out=data.left_out, versions=_versions(),
-            converged=loop.converged(state), n_passes=1 + len(state.history) * PASSES[settings.solver],
-        )  # fmt: skip
+        return build_model(survey, start, state, settings, versions=_versions(), **run)
 
 
-def _solver(name: str, table: Table, taming: Taming) -> Solver:
+def _survey(table: Table, settings: Settings) -> Survey:
+    size = sample_size(len(table.names), settings.k_range[1])
+    survey = table.survey(size, np.random.default_rng([settings.seed, 0, 0]))
+    _check_values(survey, table.names)
+    settings.check_shape(survey.n_rows, len(table.names))
+    return survey
+
+
+def _start(schema: Schema, survey: Survey, settings: Settings) -> Start:
+    logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
+    # The products are small, and their last bits must not depend on the number of cores.
+    with one_blas_thread():
+        prepared = prepare(schema, survey, settings.k_range[1], transform=settings.scaling == "auto")
+        sample = _transformed_sample(survey, prepared.remote_rows, prepared.schema)
+        return find_start(prepared, sample, settings, survey.n_rows)
+
+
+def _transformed_sample(survey: Survey, remote_rows: list[int], schema: Schema) -> Sample:
+    values, weights = working_sample(survey, remote_rows)
+    return Sample(Transformer.of(schema).apply(values), weights)
+
+
+def _solver(name: str, table: Table, schema: Schema) -> Solver:
     if name == "fused":
-        return partial(sweep_table, table, taming)
+        return partial(table.scan, schema)
     from dwkmeans.execution.dask_ml_solver import solve_with_dask_ml
 
     # Its tasks each set and restore the limit, and would leave it at 1 when they overlap.
-    return one_blas_thread()(partial(solve_with_dask_ml, table, taming))
+    return one_blas_thread()(partial(solve_with_dask_ml, table, schema))
 
 
 def _check_values(survey: Survey, names: list[str]) -> None:

@@ -15,7 +15,7 @@ from dwkmeans.execution.workers import check_workers
 from dwkmeans.model.schema import Column as SchemaColumn
 from dwkmeans.model.schema import Kind, Reason, Role, Schema
 from dwkmeans.report import reasons
-from dwkmeans.scan.scanner import Rows
+from dwkmeans.scan.block import Block
 from dwkmeans.sources.missing_codes import without_codes
 from dwkmeans.sources.opening import open_source
 from dwkmeans.sources.options import ReadOptions, split_na_values
@@ -129,9 +129,9 @@ class Input:
     def table(self, names: list[str], edges: np.ndarray, sample_weight: Any = None) -> Table:
         values, dtype = self.values(names, edges), self.dtype(names)
         if sample_weight is None:
-            return Table(values.map(Rows), names, dtype)
+            return Table(values.map(Block), names, dtype)
         weights = self._weights(sample_weight, edges).map(checked_weights)
-        return Table(values.map(Rows, weights), names, dtype, weights)
+        return Table(values.map(Block, weights), names, dtype, weights)
 
     def take(self, names: Sequence[str], edges: Callable[[], np.ndarray]) -> Any:
         """These columns as the same kind of object as the input, with each missing code as a missing cell."""

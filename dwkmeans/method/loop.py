@@ -3,40 +3,28 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from dwkmeans.method.prepare.scaling import Scaling
-from dwkmeans.method.rules import Rule, Weights
-from dwkmeans.scan.scanner import ClusterStats, Sample, assign, ratio
+from dwkmeans.method.rules import Rule
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.fitted import Step
+from dwkmeans.model.stages import State, Weights
+from dwkmeans.model.statistics import ClusterStats, ratio
+from dwkmeans.scan.block import Sample
+from dwkmeans.scan.scanner import assign
 
-#: (centres, factors) → statistics about those centres, or about better ones that it found.
-Solver = Callable[[np.ndarray, np.ndarray], ClusterStats]
+#: Gives statistics about the centres of these clusters, or about better ones that it found.
+Solver = Callable[[Clusters], ClusterStats]
 
-#: Lloyd's steps crawl where clusters overlap. On the table, where each is a pass, these updates are longer
+#: Lloyd's steps converge slowly where clusters overlap. On the table, where each is a pass, these updates are longer
 #: and keep some of the last move (Polyak's heavy ball), which goes about four times as far.
-HURRIED_UPDATES, STRIDE, MOMENTUM = range(2, 8), 2.5, 0.6
-#: A fit crawls if its first update leaves more than this share of the change.
-CRAWL = 0.02
+MOMENTUM_UPDATES, STEP_LENGTH, MOMENTUM = range(2, 8), 2.5, 0.6
+#: A fit converges slowly if its first update leaves more than this share of the change.
+SLOW_CONVERGENCE = 0.02
 #: After those updates, a pass must promise this many times `tol` to be worth its cost.
-IMPATIENCE = 30
-
-
-class Step(NamedTuple):
-    inertia: float
-    center_change: float  # the share of the inertia that moving the centres to their means would remove
-    weight_change: float  # the mean squared relative change of the factors that reweighing would make
-
-
-@dataclass(frozen=True)
-class State:
-    """A model that has been measured: `stats` came from these weights and `stats.centers`."""
-
-    weights: Weights
-    stats: ClusterStats
-    move: np.ndarray  # (k, p) from the centres before to these
-    history: tuple[Step, ...]
+LATE_TOLERANCE = 30
 
 
 @dataclass(frozen=True)
@@ -47,7 +35,7 @@ class Loop:
     sample: Sample  # gives new centres to empty clusters
     max_iter: int
     tol: float
-    hurry: bool = False
+    use_momentum: bool = False
 
     def start(self, centers: np.ndarray, weights: Weights) -> State:
         return self._measure(centers, weights, None)
@@ -66,33 +54,37 @@ class Loop:
     def converged(self, state: State) -> bool:
         # The first state never counts: its centres have not seen these rows.
         updates, last = len(state.history) - 1, state.history[-1]
-        tol = self.tol * (IMPATIENCE if self.hurry and updates >= HURRIED_UPDATES[-1] else 1)
+        tol = self.tol * (LATE_TOLERANCE if self.use_momentum and updates >= MOMENTUM_UPDATES[-1] else 1)
         return updates > 0 and max(last.center_change, last.weight_change) <= max(tol, 1e-24)
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
-        stats = self.solve(centers, weights.factors)
-        inertia = stats.inertia(weights.factors)
-        gain = ((stats.sums * stats.shifts).sum(axis=0) * weights.factors).sum()
-        floor = 1e-6 * (stats.between * weights.factors).sum()  # a perfect fit leaves only rounding error
-        old, new = (self._say(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
+        clusters = Clusters(centers, weights.factors)
+        stats = self.solve(clusters)
+        inertia = clusters.inertia(stats)
+        gain = clusters.total((stats.sums * stats.shifts).sum(axis=0))
+        floor = 1e-6 * clusters.total(stats.between)  # a perfect fit leaves only rounding error
+        old, new = (self._influence(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
         weight_change = ratio((new - old) ** 2, new + old).sum()
-        step = Step(inertia, float(ratio(gain, max(inertia, floor))), float(weight_change))
+        step = Step(inertia, float(ratio(np.array(gain), max(inertia, floor))), float(weight_change))
         previous, history = (before.stats.centers, before.history) if before else (centers, ())
         return State(weights, stats, stats.centers - previous, (*history, step))
 
-    def _say(self, weights: Weights) -> np.ndarray:
-        say = weights.factors * self.scaling.deviation**2
-        return ratio(say, say.sum())
+    def _influence(self, weights: Weights) -> np.ndarray:
+        influence = weights.factors * self.scaling.deviation**2
+        return ratio(influence, influence.sum())
 
     def _next_centers(self, state: State, weights: Weights) -> np.ndarray:
         stats, history = state.stats, state.history
         centers = stats.means.copy()
-        crawls = len(history) in HURRIED_UPDATES and history[1].center_change > CRAWL * history[0].center_change
-        if self.hurry and crawls:
-            centers = stats.centers + STRIDE * stats.shifts + MOMENTUM * state.move
+        is_slow = (
+            len(history) in MOMENTUM_UPDATES and history[1].center_change > SLOW_CONVERGENCE * history[0].center_change
+        )
+        if self.use_momentum and is_slow:
+            centers = stats.centers + STEP_LENGTH * stats.shifts + MOMENTUM * state.move
         for empty in np.flatnonzero(stats.sizes == 0):
-            distances = assign(self.sample.values, centers, weights.factors).squared_distances
-            if distances.max() <= 1e-9 * (weights.factors * self.scaling.deviation**2).sum():
+            clusters = Clusters(centers, weights.factors)
+            distances = assign(self.sample, clusters).squared_distances
+            if distances.max() <= 1e-9 * clusters.total(self.scaling.deviation**2):
                 break  # there are fewer distinct rows than clusters
             row = self.sample.values[distances.argmax()]
             centers[empty] = np.where(np.isnan(row), self.scaling.mean, row)

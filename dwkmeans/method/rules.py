@@ -1,23 +1,18 @@
 """How the dispersion of each column within the clusters becomes its weight."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from dwkmeans.errors import InputError
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.selection import relevant
-from dwkmeans.scan.scanner import ClusterStats, ratio
+from dwkmeans.model.settings import Settings
+from dwkmeans.model.stages import Weights
+from dwkmeans.model.statistics import ClusterStats, ratio
 
 #: Squares within the clusters that are this small a part of those between them are rounding error.
 NEGLIGIBLE = 1e-26
-
-
-class Weights(NamedTuple):
-    weights: np.ndarray  # (p,) the w of the rule's formula
-    factors: np.ndarray  # (p,) on squared differences in the data's units
-    importances: np.ndarray  # (p,) larger is more relevant; sums to 1
 
 
 class Rule(Protocol):
@@ -27,12 +22,10 @@ class Rule(Protocol):
     def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights: ...
 
 
-def make_rule(name: str, *, beta: float, smoothing: float, l1_bound: float | None) -> Rule:
-    if name == "sparse":
-        return SparseRule(l1_bound)
-    if name in ("absolute", "squared"):
-        return PowerRule(name == "absolute", beta, smoothing)
-    raise InputError(f'rule must be "absolute", "squared" or "sparse"; got {name!r}.')
+def make_rule(settings: Settings) -> Rule:
+    if settings.rule == "sparse":
+        return SparseRule(None if isinstance(settings.l1_bound, str) else settings.l1_bound)
+    return PowerRule(settings.rule == "absolute", settings.beta, settings.smoothing)
 
 
 @dataclass(frozen=True)
@@ -58,14 +51,14 @@ class PowerRule:
             return self.even(scaling)
 
         logs = np.log(dispersion[live])
-        weights, say, importances = np.zeros((3, len(live)))
+        weights, influence, importances = np.zeros((3, len(live)))
         importances[live] = _from_logs(-logs)
         if self.beta == 1:
-            weights[importances.argmax()] = say[importances.argmax()] = 1
+            weights[importances.argmax()] = influence[importances.argmax()] = 1
         else:  # in logs, since w^(2β) underflows
             weights[live] = _from_logs(-logs / (self.beta - 1))
-            say[live] = _from_logs(-logs / (self.beta - 1) * self.beta * (2 if self.absolute else 1))
-        return Weights(_normalized(weights), _factors(say, scaling), _normalized(importances))
+            influence[live] = _from_logs(-logs / (self.beta - 1) * self.beta * (2 if self.absolute else 1))
+        return Weights(_normalized(weights), _factors(influence, scaling), _normalized(importances))
 
 
 @dataclass(frozen=True)
@@ -106,9 +99,9 @@ def _least_threshold(between: np.ndarray, l1_bound: float) -> float:
     return high
 
 
-def _factors(say: np.ndarray, scaling: Scaling) -> np.ndarray:
-    say = say * scaling.shares
-    return say / say.max() / np.where(scaling.varying, scaling.deviation, 1) ** 2
+def _factors(influence: np.ndarray, scaling: Scaling) -> np.ndarray:
+    influence = influence * scaling.shares
+    return influence / influence.max() / np.where(scaling.varying, scaling.deviation, 1) ** 2
 
 
 def _candidates(scaling: Scaling) -> np.ndarray:

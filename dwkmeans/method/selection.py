@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dwkmeans.scan.scanner import ClusterStats
+from dwkmeans.model.statistics import ClusterStats
 
 LEAST_EXPLAINED = 0.05
 LEAST_F = 10

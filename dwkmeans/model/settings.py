@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.errors import InputError
-from dwkmeans.method.rules import Rule, make_rule
 
 AUTO_K = (2, 12)
 MAX_CLUSTERS = 10_000
@@ -56,7 +55,7 @@ class Settings:
             self.random_state is None or _is_count(self.random_state, 0),
             "a whole number, at least 0, or None",
         )
-        self.make_rule()
+        self._require("rule", self.rule in ("absolute", "squared", "sparse"), '"absolute", "squared" or "sparse"')
         self.initial_centers()
 
     @staticmethod
@@ -72,9 +71,11 @@ class Settings:
         k = self.n_clusters
         return AUTO_K if isinstance(k, str) else k if isinstance(k, tuple) else (k, k)
 
-    def make_rule(self) -> Rule:
-        bound = None if isinstance(self.l1_bound, str) else self.l1_bound
-        return make_rule(self.rule, beta=self.beta, smoothing=self.smoothing, l1_bound=bound)
+    @property
+    def seed(self) -> int:
+        """A fit draws one if none is given, before anything asks for it."""
+        assert self.random_state is not None
+        return self.random_state
 
     def initial_centers(self) -> np.ndarray | None:
         if self.init == "auto":

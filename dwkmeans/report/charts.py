@@ -30,7 +30,7 @@ class Charts:
     @matplotlib.rc_context(STYLE)
     def features(self) -> Chart:
         """The best columns, with the share of each one's variance that the clusters explain."""
-        columns, shown = self.model.columns, self.model.ranking[:MOST_BARS]
+        columns, shown = self.model.features, self.model.ranking[:MOST_BARS]
         labels = [shortened(self.model.names[column]) for column in shown]
         chart, axes = new_chart(0.22 * len(shown) + 0.1, left=label_room(labels), top=0.3, right=0.45)
         colors = [PALETTE[0] if selected else FAINT for selected in columns.selected[shown]]
@@ -50,7 +50,7 @@ class Charts:
     def profiles(self) -> Chart:
         """A heat map of how each cluster differs from the whole in the selected columns."""
         model, clusters = self.model, self._largest()
-        columns = model.ranking[: min(model.columns.selected.sum(), MOST_PROFILE_COLUMNS)]
+        columns = model.ranking[: min(model.features.selected.sum(), MOST_PROFILE_COLUMNS)]
         contrasts = np.where(words.too_small_to_describe(model)[:, None], np.nan, words.contrasts(model))[clusters][
             :, columns
         ].T

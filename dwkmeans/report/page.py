@@ -6,8 +6,9 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from dwkmeans.model.diagnostics import StartKind
 from dwkmeans.model.fitted import Model
-from dwkmeans.report import words
+from dwkmeans.report import notes, reasons, words
 from dwkmeans.report.canvas import WIDTH
 from dwkmeans.report.charts import Charts, color
 from dwkmeans.report.tables import feature_table
@@ -42,8 +43,14 @@ def render_summary(model: Model) -> str:
 def _facts(model: Model) -> dict[str, Any]:
     return {
         "model": model,
+        "evidence": notes.WordedEvidence.of(model),
+        "has_given_centers": model.evidence.start is StartKind.GIVEN,
+        "cautions": notes.cautions(model),
         "headline": words.headline(model),
         "clusters": list(enumerate(zip(model.sizes, words.cluster_sentences(model), strict=True))),
         "features": feature_table(model).to_dict("records"),
-        "column_notes": [("Left out", words.by_reason(model.left_out)), ("Tamed", words.by_reason(model.treatments))],
+        "column_notes": [
+            ("Left out", words.by_reason(reasons.left_out(model.schema))),
+            ("Transformed", words.by_reason(notes.treatments(model))),
+        ],
     }

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from dwkmeans.model.fitted import Model
+from dwkmeans.report import notes, reasons
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def feature_table(model: Model) -> pd.DataFrame:
-    columns = model.columns
+    columns = model.features
     table = pd.DataFrame(
         {
             "name": model.names,
@@ -25,13 +26,13 @@ def feature_table(model: Model) -> pd.DataFrame:
 
 def feature_notes(model: Model) -> list[str]:
     copies = {name: f"near-duplicate of {group[0]}" for group in model.duplicate_names for name in group[1:]}
-    kinds = (model.left_out, model.treatments, copies)
+    kinds = (reasons.left_out(model.schema), notes.treatments(model), copies)
     return ["; ".join(kind[name] for kind in kinds if name in kind) for name in model.names]
 
 
 def cluster_table(model: Model) -> pd.DataFrame:
     ranking, sizes = model.ranking, model.sizes
-    centers = np.where(model.columns.missing_shares < 1, model.centers, np.nan)[:, ranking]
+    centers = np.where(model.features.missing_shares < 1, model.centers, np.nan)[:, ranking]
     names = [
         f"{name} (column)" if name in ("cluster", "size", "share") else name
         for name in np.array(model.names, object)[ranking]

@@ -5,28 +5,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dwkmeans.method.diagnostics.profile import FEWEST_ROWS
+from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import Model
-from dwkmeans.scan.scanner import ratio
+from dwkmeans.model.statistics import ratio
 
 #: Standard deviations by which a cluster must differ for a column to be worth a mention.
 NOTABLE = 0.3
 
 
 def headline(model: Model) -> str:
-    selected, used = model.columns.selected.sum(), np.count_nonzero(model.columns.deviations)
+    selected, used = model.features.selected.sum(), np.count_nonzero(model.features.deviations)
     clusters = "1 cluster" if len(model.sizes) == 1 else f"{len(model.sizes):,} clusters"
     return f"{clusters} in {model.n_rows:,} rows; {selected:,} of {max(used, selected):,} columns selected."
 
 
 def contrasts(model: Model) -> np.ndarray:
     """(k, p) how far each centre lies from the overall mean, in standard deviations."""
-    return ratio(model.labeller.centers - model.columns.means, model.columns.deviations)
+    return ratio(model.clusters.centers - model.features.means, model.features.deviations)
 
 
 def too_small_to_describe(model: Model) -> np.ndarray:
     """Which clusters have so few rows that their profile would be someone's record."""
-    return model.sizes * max(model.n_rows / model.sizes.sum(), 1) < FEWEST_ROWS
+    return model.sizes * max(model.n_rows / model.sizes.sum(), 1) < FEWEST_DESCRIBED_ROWS
 
 
 def cluster_sentences(model: Model, most: int = 3) -> list[str]:
@@ -36,10 +36,10 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
     places = [
         at
         for at, column in enumerate(profile.columns)
-        if model.columns.selected[column] and model.names[column] not in copies
+        if model.features.selected[column] and model.names[column] not in copies
     ]
     columns = [profile.columns[at] for at in places]
-    centers, means = model.centers, model.labeller.taming.expand(model.columns.means)
+    centers, means = model.centers, model.schema.in_data_units(model.features.means)
 
     def clause(cluster: int, at: int, column: int) -> str:
         own, overall, verb = profile.quartiles[cluster, 1, at], profile.overall[1, at], "typically"

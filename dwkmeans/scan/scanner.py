@@ -1,26 +1,16 @@
 """One read of some rows: their nearest centres, and statistics that merge by addition."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.scan.block import Block, Sample, frozen
 from dwkmeans.scan.kernels import GROUP, TILE, assign_and_tally
 from dwkmeans.scan.simd import LANES
-
-
-class Rows(NamedTuple):
-    values: np.ndarray  # (n, p), float32 or float64; NaN is a missing cell
-    weights: np.ndarray | None = None  # (n,) float64; None counts each row once
-
-
-class Sample(NamedTuple):
-    values: np.ndarray  # (m, p)
-    weights: np.ndarray  # (m,) the weight of the table that each row stands for
 
 
 class Assignment(NamedTuple):
@@ -28,86 +18,24 @@ class Assignment(NamedTuple):
     squared_distances: np.ndarray  # (n,)
 
 
-@dataclass(frozen=True)
-class ClusterStats:
-    """Weighted sums of the residuals of rows about the centres that they were assigned to."""
-
-    centers: np.ndarray  # (k, p)
-    sizes: np.ndarray  # (k,)
-    present: np.ndarray  # (k, p) the sizes, less the missing cells
-    sums: np.ndarray  # (k, p)
-    squares: np.ndarray  # (p,)
-    absolutes: np.ndarray  # (p,)
-
-    @staticmethod
-    def merge(parts: Sequence["ClusterStats"]) -> "ClusterStats":
-        fields = ("sizes", "present", "sums", "squares", "absolutes")
-        return ClusterStats(parts[0].centers, *(sum(getattr(part, name) for part in parts) for name in fields))  # type: ignore[arg-type]
-
-    def inertia(self, factors: np.ndarray) -> float:
-        return float((self.squares * factors)[factors > 0].sum())
-
-    def __sizeof__(self) -> int:
-        return 3 * self.sums.nbytes  # Dask would take this for a few bytes
-
-    @cached_property
-    def shifts(self) -> np.ndarray:
-        """(k, p) from each centre to the mean of its rows."""
-        return ratio(self.sums, self.present)
-
-    @cached_property
-    def means(self) -> np.ndarray:
-        return self.centers + self.shifts
-
-    @cached_property
-    def column_counts(self) -> np.ndarray:
-        return self.present.sum(axis=0)
-
-    @cached_property
-    def column_means(self) -> np.ndarray:
-        anchor = self.means[self.sizes.argmax()]  # keeps a constant column exactly constant
-        return anchor + ratio((self.present * (self.means - anchor)).sum(axis=0), self.column_counts)
-
-    @cached_property
-    def within(self) -> np.ndarray:
-        """(p,) sums of squares about the cluster means."""
-        return np.maximum(self.squares - (self.sums * self.shifts).sum(axis=0), 0)
-
-    @cached_property
-    def between(self) -> np.ndarray:
-        """(p,) sums of squares of the cluster means about the column's mean."""
-        return (self.present * (self.means - self.column_means) ** 2).sum(axis=0)
-
-    @cached_property
-    def explained(self) -> np.ndarray:
-        """(p,) each column's share of variance that lies between the clusters."""
-        return ratio(self.between, self.between + self.within)
+def sweep(rows: Block | Sample, clusters: Clusters) -> ClusterStats:
+    return Scanner(rows, clusters, labelled=False).sweep(clusters.centers)
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray | float) -> np.ndarray:
-    """top / bottom, and 0 where there is nothing to divide by."""
-    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=np.greater(bottom, 0))
-
-
-def sweep(rows: Rows | Sample, centers: np.ndarray, factors: np.ndarray) -> ClusterStats:
-    return Scanner(rows, factors, len(centers), labelled=False).sweep(centers)
-
-
-def assign(values: np.ndarray, centers: np.ndarray, factors: np.ndarray) -> Assignment:
-    """The nearest centre of each row under the distance Σ factors · (x − centre)²."""
-    return Scanner(Rows(values), factors, len(centers)).assign(centers)
+def assign(rows: Block | Sample, clusters: Clusters) -> Assignment:
+    return Scanner(rows, clusters).assign(clusters.centers)
 
 
 class Scanner:
-    """Scans the same rows under the same factors for one set of k centres after another."""
+    """Scans the same rows under the same distance for one set of k centres after another."""
 
-    def __init__(self, rows: Rows | Sample, factors: np.ndarray, k: int, *, labelled: bool = True) -> None:
+    def __init__(self, rows: Block | Sample, clusters: Clusters, *, labelled: bool = True) -> None:
         """Without `labelled`, a scan keeps no result for each row, which on narrow rows is half of its time."""
-        n, p = rows.values.shape
+        (n, p), k = rows.values.shape, len(clusters)
         dtype, padded = rows.values.dtype, -(-p // LANES) * LANES
         self._rows = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
         self._origin, self._roots = np.zeros((2, padded), dtype)
-        self._roots[:p] = np.sqrt(factors)
+        self._roots[:p] = np.sqrt(clusters.factors)
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
         # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
         self._tables = _aligned((3, padded // LANES, k, LANES), np.float64)
@@ -148,13 +76,6 @@ class Scanner:
         geometry = self._origin, self._roots, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
         self.lost_row = assign_and_tally(*self._rows, geometry, self._scratch, *self.assignment, totals)
-
-
-def frozen(array: np.ndarray) -> np.ndarray:
-    """A read-only, C-ordered view: Numba would compile once more for each other kind of array."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

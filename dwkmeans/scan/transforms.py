@@ -1,67 +1,39 @@
-"""What is done to raw columns before distances: outliers become missing, and tails are capped or logged."""
+"""Applies the transforms of all columns to a block at once."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from dwkmeans.method.prepare.logs import Log
+from dwkmeans.model.schema import Log, Schema, Transform
+from dwkmeans.scan.block import frozen
 from dwkmeans.scan.kernels import blank_and_cap
-from dwkmeans.scan.scanner import frozen
 
 SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked out
 
 
-@dataclass(frozen=True)
-class Taming:
-    low: np.ndarray  # (p,) cells below this are missing; −inf for none
-    high: np.ndarray  # (p,)
-    floor: np.ndarray  # (p,) other cells below this are raised to it; −inf for none
-    ceiling: np.ndarray  # (p,)
-    origin: np.ndarray  # (p,)
-    knee: np.ndarray  # (p,) a cell becomes asinh((x − origin) / knee), a log that allows 0; 0 leaves it alone
+class Transformer:
+    def __init__(self, transforms: Sequence[Transform]) -> None:
+        self._is_needed = any(transform.has_limits or transform.log for transform in transforms)
+        self._limits = np.array([(*transform.fence, *transform.cap) for transform in transforms]).T.copy()
+        self._logged = np.flatnonzero([transform.log is not None for transform in transforms])
+        self._logs = np.array([transform.log for transform in transforms if transform.log], float).reshape(-1, 2).T
 
     @staticmethod
-    def none(n_columns: int) -> "Taming":
-        return Taming(*np.repeat([[-np.inf], [np.inf], [-np.inf], [np.inf], [0], [0]], n_columns, axis=1))
-
-    @property
-    def limits(self) -> tuple[np.ndarray, ...]:
-        return self.low, self.high, self.floor, self.ceiling
-
-    @property
-    def changed(self) -> np.ndarray:
-        return np.isfinite(self.limits).any(axis=0) | (self.knee > 0)
-
-    @property
-    def fenced(self) -> np.ndarray:
-        return np.isfinite(self.low) | np.isfinite(self.high)
-
-    def take(self, columns: np.ndarray) -> "Taming":
-        return Taming(*(each[columns] for each in (*self.limits, self.origin, self.knee)))
+    def of(schema: Schema) -> "Transformer":
+        return Transformer([column.transform for column in schema.features])
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        if not self.changed.any():
+        if not self._is_needed:
             return values
-        tamed = np.empty(values.shape, values.dtype)
+        result = np.empty(values.shape, values.dtype)
         with np.errstate(over="ignore"):  # a fence past float32's range is no fence
-            blank_and_cap(frozen(values), *(limit.astype(values.dtype) for limit in self.limits), tamed)
-        return self._compress(tamed)
+            blank_and_cap(frozen(values), *self._limits.astype(values.dtype), result)
+        if len(self._logged):
+            self._take_logs(result)
+        return result
 
-    def without_limits(self) -> "Taming":
-        return replace(Taming.none(len(self.knee)), origin=self.origin, knee=self.knee)
-
-    def _compress(self, values: np.ndarray) -> np.ndarray:
-        logged = np.flatnonzero(self.knee)
-        log = Log(self.origin[logged].astype(values.dtype), self.knee[logged].astype(values.dtype))
-        step = max(SLAB_CELLS // values.shape[1], 1)
-        for start in range(0, len(values) if len(logged) else 0, step):
+    def _take_logs(self, values: np.ndarray) -> None:
+        log, step = Log(*self._logs.astype(values.dtype)), max(SLAB_CELLS // values.shape[1], 1)
+        for start in range(0, len(values), step):
             slab = values[start : start + step]
-            slab[:, logged] = log.apply(slab.take(logged, axis=1))
-        return values
-
-    def expand(self, values: np.ndarray) -> np.ndarray:
-        """Back to the data's units."""
-        logged = np.flatnonzero(self.knee)
-        values = values.copy()
-        values[..., logged] = Log(self.origin[logged], self.knee[logged]).undo(values[..., logged])
-        return values
+            slab[:, self._logged] = log.apply(slab.take(self._logged, axis=1))

@@ -1,25 +1,26 @@
-"""What a fit needs to go on after it was stopped: which job it is, the survey, and the last round."""
+"""What a fit needs to go on after it was stopped: the job, the survey, the start and the last round."""
 
 import contextlib
 import dataclasses
 import io
-import json
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from dwkmeans.errors import InputError
-from dwkmeans.execution.memory import BlockSize
-from dwkmeans.method.loop import State
-from dwkmeans.method.survey import Survey
+from dwkmeans.model.stages import Start, State
+from dwkmeans.model.survey import Survey
+from dwkmeans.storage.formats import conversion, records
+from dwkmeans.storage.formats.encoding import encode, plain
+from dwkmeans.storage.formats.migrations import JOB_MIGRATIONS, upgrade
 from dwkmeans.storage.lease import is_lease, lease
 from dwkmeans.storage.locations import Location
-from dwkmeans.storage.plain import from_plain, to_plain
 
-VERSION = 1
-JOB, SURVEY, STATE = "job.json", "survey.npz", "state.json"
+#: In the order in which they are written. Each depends on those before it.
+FILES = JOB, SURVEY, START, STATE = "job.json", "survey.npz", "start.json", "state.json"
 #: Inside the folder that the user names, which may hold anything else.
 OWN_FOLDER = ".dwkmeans-checkpoint"
 
@@ -29,7 +30,7 @@ class Job(NamedTuple):
 
     identity: dict[str, Any]  # the settings, and a fingerprint of the input
     seed: int
-    size: BlockSize
+    size: dict[str, int]  # the limits on a block
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,15 +38,63 @@ class Checkpoint:
     folder: Location
     before_writing: Callable[[], None]  # raises if another job has taken the folder over
 
-    def resume(self, job: Job) -> Job:
-        """The job to run: the stored one, with its seed and blocks, if this is a second try at it."""
-        stored = self._load(JOB, json.loads)
-        if stored is None or not (self.folder / SURVEY).exists():
+    def resume(self, job: Job, defaults: dict[str, Any]) -> Job:
+        """The job to run: the stored one, with its seed and blocks, if this is a second try at it.
+
+        `defaults` stand for the settings that did not exist when it was stored.
+        """
+        content = self._load(JOB, msgspec.json.decode)
+        if content is None or not (self.folder / SURVEY).exists():
             self.clear()
             return job
-        if stored["format_version"] != VERSION:
-            raise InputError(f"The checkpoint in {self.folder} is from a later dwkmeans. Upgrade, or delete it.")
-        before, now = stored["identity"], to_plain(job.identity)
+        stored = self._load(
+            JOB, lambda _: msgspec.convert(upgrade(content, JOB_MIGRATIONS, self.folder), records.JobRecord)
+        )
+        self._refuse_another(plain(defaults) | stored.identity, plain(job.identity))
+        if content["format_version"] < records.VERSION:  # the survey still holds, but the method may have changed
+            self._remove(STATE, START)
+            self._save(JOB, encode(stored))
+        return Job(job.identity, stored.seed, stored.size)
+
+    def survey(self) -> Survey | None:
+        def parse(content: bytes) -> Survey:
+            arrays = np.load(io.BytesIO(content))
+            n_rows, *others = (arrays[name] for name in records.SURVEY_ARRAYS)
+            return Survey(int(n_rows), *others)
+
+        return self._load(SURVEY, parse)
+
+    def save_survey(self, job: Job, survey: Survey) -> None:
+        self._save(JOB, encode(records.JobRecord(records.VERSION, *job)))
+        buffer = io.BytesIO()
+        np.savez(buffer, **{name: getattr(survey, name) for name in records.SURVEY_ARRAYS})
+        self._save(SURVEY, buffer.getvalue())
+
+    def start(self) -> Start | None:
+        return self._load(START, lambda text: conversion.to_start(msgspec.json.decode(text, type=records.StartRecord)))
+
+    def save_start(self, start: Start) -> None:
+        self._remove(STATE)  # its centres would belong to another schema
+        self._save(START, encode(conversion.start_record(start)))
+
+    def state(self) -> State | None:
+        return self._load(STATE, lambda text: conversion.to_state(msgspec.json.decode(text, type=records.StateRecord)))
+
+    def save_state(self, state: State) -> None:
+        self._save(STATE, encode(conversion.state_record(state)))
+
+    def clear(self) -> None:
+        self._remove(*reversed(FILES))
+
+    def _remove(self, *names: str) -> None:
+        """With any copy that a killed job left half written."""
+        children = self.folder.children()
+        for name in names:
+            for child in children:
+                if child == name or child.startswith(f".{name}."):
+                    (self.folder / child).remove()
+
+    def _refuse_another(self, before: dict[str, Any], now: dict[str, Any]) -> None:
         differences = [
             f"the {name} changed"
             if name in ("input", "columns", "init", "row weights")
@@ -58,32 +107,6 @@ class Checkpoint:
                 f"{self.folder} holds an unfinished fit that differs from this one: {'; '.join(differences)}. "
                 "Repeat that fit to finish it, or start again with --restart (in Python, delete the folder)."
             )
-        return from_plain(Job, stored)
-
-    def survey(self) -> Survey | None:
-        def parse(content: bytes) -> Survey:
-            arrays = dict(np.load(io.BytesIO(content)))
-            return Survey(int(arrays.pop("n_rows")), **arrays)
-
-        return self._load(SURVEY, parse)
-
-    def save_survey(self, job: Job, survey: Survey) -> None:
-        self._save(JOB, json.dumps({"format_version": VERSION, **to_plain(job)}).encode())
-        buffer = io.BytesIO()
-        np.savez(buffer, **{field.name: getattr(survey, field.name) for field in dataclasses.fields(survey)})
-        self._save(SURVEY, buffer.getvalue())
-
-    def state(self) -> State | None:
-        return self._load(STATE, lambda content: from_plain(State, json.loads(content)))
-
-    def save_state(self, state: State) -> None:
-        self._save(STATE, json.dumps(to_plain(state)).encode())
-
-    def clear(self) -> None:
-        """With any file that a killed job left half written. The job goes last, since it marks the folder as ours."""
-        for name in sorted(self.folder.children(), key=lambda name: (name == JOB, name != STATE)):
-            if name in (STATE, SURVEY, JOB) or name.rpartition(".")[0].removeprefix(".") in (STATE, SURVEY, JOB):
-                (self.folder / name).remove()
 
     def _save(self, name: str, content: bytes) -> None:
         self.before_writing()
@@ -93,18 +116,21 @@ class Checkpoint:
         file = self.folder / name
         try:
             return parse(file.read()) if file.exists() else None
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except InputError:
+            raise
+        except (msgspec.MsgspecError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"The checkpoint {file} is damaged. Start again with --restart, or delete it.") from error
 
 
 @contextlib.contextmanager
 def checkpoint_in(folder: Location) -> Iterator[Checkpoint]:
-    """Holds a folder of our own inside `folder`."""
+    """Holds a folder of our own inside `folder`, and removes it once the fit has finished."""
     own = folder / OWN_FOLDER
     try:
         with lease(own) as check:
             _adopt_format_1(folder, own)
-            yield Checkpoint(own, check)
+            yield (checkpoint := Checkpoint(own, check))
+            checkpoint.clear()
     finally:
         folder.remove_if_empty()
 

@@ -1,35 +1,36 @@
 """`model.json`."""
 
-import json
+import msgspec
 
 from dwkmeans.errors import InputError
 from dwkmeans.model.fitted import Model
+from dwkmeans.storage.formats.conversion import model_record, to_model
+from dwkmeans.storage.formats.encoding import encode
+from dwkmeans.storage.formats.migrations import MODEL_MIGRATIONS, upgrade
+from dwkmeans.storage.formats.records import MODEL_FORMAT, ModelRecord
 from dwkmeans.storage.locations import Location
-from dwkmeans.storage.plain import from_plain, to_plain
 
-FORMAT, VERSION = "dwkmeans model", 1
 FILE_NAME = "model.json"
 
 
 def write_model(model: Model, file: Location) -> None:
-    content = {"format": FORMAT, "format_version": VERSION, **to_plain(model)}
-    lines = (f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in content.items())
-    file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    """With one field on each line."""
+    fields = msgspec.structs.asdict(model_record(model))
+    lines = (b"%s: %s" % (encode(name), encode(value)) for name, value in fields.items())
+    file.write(b"{\n" + b",\n".join(lines) + b"\n}\n")
 
 
 def read_model(place: Location) -> Model:
     """From a model file, or from the folder of a run."""
-    file = place / FILE_NAME if place.fs.isdir(place.path) else place
+    file = place / FILE_NAME if place.is_folder() else place
     if not file.exists():
         raise InputError(f"There is no model at {file}. Give a model file, or the folder of a finished fit.")
     try:
-        content = json.loads(file.read())
-        if content["format"] != FORMAT:
+        content = msgspec.json.decode(file.read())
+        if content["format"] != MODEL_FORMAT:
             raise KeyError("format")
-        version = content["format_version"]
-        model = from_plain(Model, content) if version == VERSION else None
-    except (ValueError, KeyError, TypeError) as error:
+        return to_model(msgspec.convert(upgrade(content, MODEL_MIGRATIONS, file), ModelRecord))
+    except InputError:
+        raise
+    except (msgspec.MsgspecError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{file} is not a dwkmeans model, or is damaged ({error!r}).") from error
-    if model is None:
-        raise InputError(f"{file} has format version {version}, and this dwkmeans reads {VERSION}. Upgrade dwkmeans.")
-    return model

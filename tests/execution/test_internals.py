@@ -18,18 +18,18 @@ from dwkmeans.execution.distributed_internals import is_inside_task
 
 PACKAGE = Path(dwkmeans.__file__).parent
 PRIVATE = {
-    "chunked/dask_internals.py": [
+    "execution/dask_internals.py": [
         "dask.base:get_scheduler",
         "dask.threaded:default_pool",
         "dask.threaded:pools",
         "dask.threaded:pools_lock",
     ],
-    "chunked/distributed_internals.py": [
+    "execution/distributed_internals.py": [
         "distributed.client:_current_client",
         "distributed.client:_global_clients",
         "distributed.worker:thread_state",
     ],
-    "core/numba_internals.py": [
+    "scan/numba_internals.py": [
         "numba.core.base:BaseContext.make_array",
         "numba.core.caching:FunctionCache.load_overload",
         "numba.core.caching:FunctionCache.save_overload",
@@ -42,9 +42,9 @@ PRIVATE = {
     ],
 }
 MARKS = {
-    "chunked/dask_internals.py": r"get_scheduler|threaded\.(default_pool|pools)",
-    "chunked/distributed_internals.py": r"thread_state|distributed\.(client|worker)\b",
-    "core/numba_internals.py": r"numba\.core|cgutils|_nrt\b|make_array|no_c\w+_wrapper",
+    "execution/dask_internals.py": r"get_scheduler|threaded\.(default_pool|pools)",
+    "execution/distributed_internals.py": r"thread_state|distributed\.(client|worker)\b",
+    "scan/numba_internals.py": r"numba\.core|cgutils|_nrt\b|make_array|no_c\w+_wrapper",
 }
 
 

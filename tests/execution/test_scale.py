@@ -19,9 +19,10 @@ from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.execution import memory
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.execution.memory import BlockSize, block_size, cluster_capacity
-from dwkmeans.execution.table import Table, survey_table, sweep_table
-from dwkmeans.scan.scanner import Rows
-from dwkmeans.scan.transforms import Taming
+from dwkmeans.execution.table import Table
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.schema import Column, Log, Schema, Transform
+from dwkmeans.scan.block import Block
 
 
 class CountingStore(WrapperStore):
@@ -61,9 +62,10 @@ def graph_of_a_pass(n_blocks):
         graphs.append(graph)
         return dask.local.get_sync(graph, keys)
 
-    blocks = Blocks.read(partial(_zeros, 4), np.arange(n_blocks + 1) * 10).map(Rows)
+    blocks = Blocks.read(partial(_zeros, 4), np.arange(n_blocks + 1) * 10).map(Block)
     with dask.config.set(scheduler=scheduler, num_workers=2):
-        sweep_table(Table(blocks, list("abcd"), np.dtype(float)), Taming.none(4), np.zeros((500, 4)), np.ones(4))
+        table = Table(blocks, list("abcd"), np.dtype(float))
+        table.scan(Schema(tuple(map(Column, "abcd"))), Clusters(np.zeros((500, 4)), np.ones(4)))
     return len(graphs[0]), len(pickle.dumps(graphs[0]))
 
 
@@ -112,13 +114,14 @@ def test_a_pass_stays_within_the_memory_formula(tmp_path, shape, chunks, k):
     data = open_table(store(tmp_path / "t.zarr", values, chunks, compressors=None))
     size = block_size(allowed, shape[1], 4, k)
     table = data.table(data.features, data.plan(data.features, size))
-    taming = Taming(*(np.full(shape[1], value) for value in (-9.0, 9.0, -5.0, 5.0, 0.0, 1.0)))
-    run = partial(sweep_table, table, taming, values[:k].astype(float), np.ones(shape[1]))
+    transform = Transform((-9.0, 9.0), (-5.0, 5.0), Log(0.0, 1.0))
+    schema = Schema(tuple(Column(name, transform=transform) for name in data.features))
+    run = partial(table.scan, schema, Clusters(values[:k].astype(float), np.ones(shape[1])))
     with dask.config.set(scheduler="sync"):
         run()
         tracemalloc.start()
         run()
-        survey_table(table, 100, np.random.default_rng(0))
+        table.survey(100, np.random.default_rng(0))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < allowed
@@ -149,5 +152,5 @@ def test_what_cannot_fit_is_refused_with_the_remedy(tmp_path, monkeypatch):
 
 def test_the_sample_does_not_grow_with_the_table():
     data = open_table(blobs(400_000, noise=0)[0])
-    survey = survey_table(data.table(data.features, np.arange(0, 400_001, 1000)), 5000, np.random.default_rng(0))
+    survey = data.table(data.features, np.arange(0, 400_001, 1000)).survey(5000, np.random.default_rng(0))
     assert len(survey.sample) == 5000 and len(survey.extremes) <= 2 * 16 * 5

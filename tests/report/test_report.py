@@ -99,7 +99,7 @@ def test_the_model_and_the_page_hold_no_rows(tmp_path):
     model.save(tmp_path / "model.json")
     model.report(tmp_path / "report.html")
     text = (tmp_path / "model.json").read_text()
-    assert json.loads(text)["format_version"] == 1
+    assert json.loads(text)["format_version"] == 2
     numbers = np.array(re.findall(r"-?\d+\.\d{5,}", text + (tmp_path / "report.html").read_text()), float)
     assert len(numbers) > 100 and not np.isin(values.round(5), numbers.round(5)).any()
 

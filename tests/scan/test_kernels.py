@@ -8,8 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import squared_distances
 
-from dwkmeans.method.survey import Survey, plan_draws, survey
-from dwkmeans.scan.scanner import ClusterStats, Rows, assign, sweep
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.model.survey import Survey
+from dwkmeans.scan.block import Block
+from dwkmeans.scan.scanner import assign, sweep
+from dwkmeans.scan.survey import plan_draws, survey_block
 
 seeds, dtypes = st.integers(0, 1000), st.sampled_from(["float32", "float64"])
 
@@ -30,13 +34,13 @@ def test_sweep_matches_numpy(n, p, k, dtype, missing, weighted, seed):
     centers, factors = rng.standard_normal((k, p)), rng.random(p) + 0.01
     weights = rng.integers(0, 4, n).astype(float) if weighted else None
 
-    labels, distances = assign(values, centers, factors)
+    labels, distances = assign(Block(values), Clusters(centers, factors))
     expected, usable = squared_distances(values, centers, factors), ~np.isnan(values).all(axis=1)
     assert ((labels >= 0) == usable).all()
     np.testing.assert_allclose(distances, expected.min(axis=1), rtol=1e-4, atol=1e-5)
     np.testing.assert_allclose(expected[np.arange(n), labels], expected.min(axis=1), rtol=1e-4, atol=1e-5)
 
-    stats = sweep(Rows(values, weights), centers, factors)
+    stats = sweep(Block(values, weights), Clusters(centers, factors))
     members = (labels == np.arange(k)[:, None]) * (1 if weights is None else weights)
     gaps = np.nan_to_num(values - centers[labels])
     np.testing.assert_allclose(stats.sizes, members.sum(axis=1))
@@ -49,14 +53,16 @@ def test_sweep_matches_numpy(n, p, k, dtype, missing, weighted, seed):
 def test_statistics_of_parts_add_up_to_the_whole():
     rng = np.random.default_rng(0)
     values, centers, factors = rng.standard_normal((500, 7)), rng.standard_normal((3, 7)), np.ones(7)
-    merged = ClusterStats.merge([sweep(Rows(part), centers, factors) for part in np.split(values, [0, 1, 200])])
+    merged = ClusterStats.merge(
+        [sweep(Block(part), Clusters(centers, factors)) for part in np.split(values, [0, 1, 200])]
+    )
     np.testing.assert_allclose(merged.within + merged.between, len(values) * values.var(axis=0))
 
 
 def test_close_centres_far_from_the_origin_keep_their_digits():
     centers = np.array([[0.0], [1e5], [1e5 + 0.5]])
     values = np.float32([[1], [1e5 + 0.2], [1e5 + 0.3]])
-    assert assign(values, centers, np.ones(1)).labels.tolist() == [0, 1, 2]
+    assert assign(Block(values), Clusters(centers, np.ones(1))).labels.tolist() == [0, 1, 2]
 
 
 @given(st.lists(st.integers(0, 999), max_size=12), st.integers(1, 9), seeds)
@@ -67,7 +73,7 @@ def test_survey_does_not_depend_on_the_blocks(cuts, p, seed):
     def surveyed(parts):
         lengths = np.array([len(part) for part in parts])
         draws = plan_draws(lengths, lengths, 100, np.random.default_rng(0))
-        return Survey.merge([survey(Rows(part), draw) for part, draw in zip(parts, draws, strict=True)])
+        return Survey.merge([survey_block(Block(part), draw) for part, draw in zip(parts, draws, strict=True)])
 
     whole, split = surveyed([values]), surveyed(np.split(values, sorted(cuts)))
     np.testing.assert_equal(vars(split), vars(whole))
@@ -83,8 +89,10 @@ from llvmlite import binding
 binding.get_host_cpu_features = lambda: binding.FeatureMap()
 from dwkmeans.scan.simd import STRIP_BYTES
 from dwkmeans.scan.scanner import assign
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.scan.block import Block
 values = np.random.default_rng(0).standard_normal((200, 19), dtype="float32")
-print(STRIP_BYTES, assign(values, values[:5].astype(float), np.ones(19)).labels.tolist())
+print(STRIP_BYTES, assign(Block(values), Clusters(values[:5].astype(float), np.ones(19))).labels.tolist())
 """
 
 

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -17,8 +16,8 @@ from services import DWKMEANS, wait_until
 from tables import blobs, store
 
 from dwkmeans import InputError, WKMeans
-from dwkmeans.jobs import fit
-from dwkmeans.sources.arrays.grid import Grid
+from dwkmeans.cli.commands import fit
+from dwkmeans.execution.table import Table
 from dwkmeans.storage.lease import lease
 from dwkmeans.storage.locations import Location
 
@@ -47,8 +46,8 @@ def sweeps(monkeypatch):
             raise OSError("stopped")
         return real(*arguments)
 
-    real, sweep.count, sweep.fail_at = fit.sweep_table, 0, None
-    monkeypatch.setattr(fit, "sweep_table", sweep)
+    real, sweep.count, sweep.fail_at = Table.scan, 0, None
+    monkeypatch.setattr(Table, "scan", sweep)
     return sweep
 
 
@@ -58,7 +57,7 @@ def test_a_fit_with_no_seed_resumes_to_the_same_bits(tmp_path, sweeps, fail_at, 
     with pytest.raises(OSError, match="stopped"):
         model.fit(VALUES)
     with monkeypatch.context() as patch:
-        patch.delattr(fit, "survey_table")
+        patch.delattr(Table, "survey")
         model.fit(VALUES).save(tmp_path / "resumed.json")
     assert sweeps.count == len(model.history_) + 1
     WKMeans(5, tol=1e-9, random_state=model.model_.settings.random_state).fit(VALUES).save(tmp_path / "unbroken.json")
@@ -86,13 +85,15 @@ def test_a_checkpoint_leaves_other_files_alone(tmp_path):
     assert contents(tmp_path) == mine and len(os.listdir(tmp_path)) == len(mine)
 
 
-def test_a_checkpoint_of_format_1_resumes(tmp_path, sweeps, monkeypatch):
-    monkeypatch.setattr(Grid, "fingerprint", lambda _: "fixed")
-    folder = shutil.copytree(Path(__file__).with_name("checkpoint-format-1"), tmp_path / "checkpoint")
-    values = np.arange(120.0).reshape(60, 2) % 17
-    model = WKMeans(2, checkpoint=folder).fit(values)
-    assert model.converged_ and sweeps.count == model.n_iter_
-    assert model.history_[0]["inertia"] == 40.77369643467039  # the stored round
+def test_a_resumed_fit_keeps_the_schema_and_the_start_that_it_stored(tmp_path, sweeps, monkeypatch):
+    values = np.c_[np.exp(VALUES[:5000, 0]), VALUES[:5000, 1:]]
+    expected = WKMeans(5, random_state=0).fit(values)
+    sweeps.fail_at, model = sweeps.count + 2, WKMeans(5, random_state=0, checkpoint=tmp_path)
+    with pytest.raises(OSError, match="stopped"):
+        model.fit(values)
+    monkeypatch.delattr(fit, "prepare")
+    assert model.fit(values).treatments_ == expected.treatments_ != {}
+    np.testing.assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
 
 
 def test_two_jobs_cannot_share_a_folder(cli):

@@ -1,53 +1,28 @@
 """Whether to trust a partition."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dwkmeans.method.search.candidates import MARGIN, Candidate, Search
 from dwkmeans.method.selection import relevant
-from dwkmeans.scan.scanner import Sample
+from dwkmeans.model.diagnostics import Evidence
+from dwkmeans.scan.block import Sample
 
 #: How many times the explained variance of the shuffled table counts as more.
 MORE_EXPLAINED = 1.25
 
 
-@dataclass(frozen=True)
-class Evidence:
-    start: str  # the kind of start that won
-    agreement: float | None  # the median adjusted Rand index between independent starts and the result
-    structured: bool  # the table has more structure than its columns shuffled
-    lone_columns: bool  # some relevant column falls into groups by itself, which shuffling keeps
-    separation: float
-    shuffled_separation: float
-    explained: float  # the sum of the columns' explained shares
-    shuffled_explained: float
-
-    @property
-    def verdict(self) -> str:
-        if self.structured:
-            return "The table has more structure than its columns shuffled would."
-        plain = "The table has no more structure than its columns shuffled would"
-        if self.lone_columns:
-            return f"{plain}: single columns fall into groups, but those of different columns are unrelated."
-        return f"{plain}: these clusters are arbitrary cuts."
-
-    @property
-    def agreement_note(self) -> str:
-        if self.agreement is None:
-            return "There was one start, so there is no agreement to measure."
-        how = "closely" if self.agreement > 0.9 else "in part" if self.agreement > 0.6 else "poorly"
-        return f"Independent starts agree {how} with the result (adjusted Rand index {self.agreement:.2f})."
-
-
 def weigh_evidence(search: Search, best: Candidate, dips: np.ndarray, rng: np.random.Generator) -> Evidence:
     """Repeat the search, in brief, on the same columns each shuffled by itself."""
-    shuffled = Search(Sample(rng.permuted(search.cut.values, axis=0), search.cut.weights), search.scaling, search.grain)
+    shuffled = Search(
+        Sample(rng.permuted(search.subsample.values, axis=0), search.subsample.weights),
+        search.scaling,
+        search.coarseness,
+    )
     k, shares = len(best.stats.sizes), search.scaling.shares
     # A few columns can be cut finely whatever they hold, so the same few get their turn.
-    focused = best.factors * relevant(best.stats)
-    starts = (shuffled.informed, focused if focused.any() else best.factors)
-    nulls = [shuffled.attempt("", factors, k, 1, rng) for factors in starts]
+    focused = best.clusters.factors * relevant(best.stats)
+    starts = (shuffled.informed, focused if focused.any() else best.clusters.factors)
+    nulls = [shuffled.attempt(best.kind, factors, k, 1, rng) for factors in starts]
     explained = float(best.stats.explained @ shares)
     null_explained = max(float(null.stats.explained @ shares) for null in nulls)
     null_score = max(null.score for null in nulls)

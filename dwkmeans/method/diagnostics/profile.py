@@ -1,63 +1,51 @@
 """Aggregates of the sample that describe the clusters: quartiles and a binned map, never rows."""
 
-from dataclasses import dataclass
+import math
 
 import numpy as np
 
-from dwkmeans.method.loop import State
-from dwkmeans.method.prepare.scaling import Prepared
-from dwkmeans.scan.scanner import Sample, assign, ratio
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS, Profile
+from dwkmeans.model.schema import Schema
+from dwkmeans.model.statistics import ratio
+from dwkmeans.scan.block import Sample
+from dwkmeans.scan.scanner import assign
 
 MOST_COLUMNS = 30
 MOST_ROWS = 2000
-#: The quartiles of fewer rows would give those rows away.
-FEWEST_ROWS = 5
 MAP_ROWS, MOST_BINS, FEWEST_IN_BIN = 20_000, 60, 2
 
 
-@dataclass(frozen=True)
-class Profile:
-    columns: list[int]  # the c columns that are described, best first
-    quartiles: np.ndarray  # (k, 3, c) in the data's units; NaN where there are too few rows
-    overall: np.ndarray  # (3, c)
-    axes: np.ndarray  # (2, c) the map's directions, on standardised columns
-    extent: np.ndarray  # (2, 2) the map's lower and upper corner
-    bins: int  # on each side of the map
-    cells: np.ndarray  # (n, 4) of each filled bin: x, y, its main cluster, and its share of the rows
-    spots: np.ndarray  # (k, 2) the centres on the map
-
-
-def make_profile(prepared: Prepared, state: State, ranking: np.ndarray) -> Profile:
-    values, weights = prepared.sample
-    centers, factors = state.stats.centers, state.weights.factors
-    columns = ranking[:MOST_COLUMNS]
-    labels = assign(values, centers, factors).labels
-    taming = prepared.taming.take(columns)
+def make_profile(sample: Sample, schema: Schema, clusters: Clusters, ranking: np.ndarray) -> Profile:
+    """`sample` is transformed."""
+    values, weights = sample
+    labels, columns = assign(sample, clusters).labels, ranking[:MOST_COLUMNS]
+    schema, clusters = schema.take(columns), clusters.take(columns)
 
     def quartiles(rows: np.ndarray) -> np.ndarray:
-        rows = rows[:: -(-len(rows) // MOST_ROWS) or 1]
-        return taming.expand(_quartiles(Sample(values[rows][:, columns], weights[rows])))
+        rows = rows[:: math.ceil(len(rows) / MOST_ROWS) or 1]
+        return schema.in_data_units(_quartiles(Sample(values[rows][:, columns], weights[rows])))
 
     order = np.argsort(labels, kind="stable")
-    members = np.split(order, labels[order].searchsorted(np.arange(len(centers))))[1:]
+    members = np.split(order, labels[order].searchsorted(np.arange(len(clusters))))[1:]
 
     rows = np.flatnonzero(labels >= 0)
-    rows = rows[:: -(-len(rows) // MAP_ROWS)]
-    mean, roots = prepared.scaling.mean[columns], np.sqrt(factors[columns])
-    spots = (centers[:, columns] - mean) * roots
-    points = (values[rows][:, columns] - mean) * roots
+    rows = rows[:: math.ceil(len(rows) / MAP_ROWS)]
+    mean, deviation, _ = np.array([column.scale for column in schema.features]).T
+    spots = clusters.coordinates(clusters.centers - mean)
+    points = clusters.coordinates(values[rows][:, columns] - mean)
     points = np.where(np.isnan(points), spots[labels[rows]], points)
     axes = _axes(points, spots[labels[rows]], weights[rows])
     extent, bins, cells = _bin(points @ axes.T, labels[rows], weights[rows])
     by_cluster = np.array([quartiles(each) for each in members])
     overall = quartiles(np.arange(len(labels)))
-    loadings = axes * roots * prepared.scaling.deviation[columns]
+    loadings = clusters.coordinates(axes) * deviation
     return Profile(columns.tolist(), by_cluster, overall, loadings, extent, bins, cells, spots @ axes.T)
 
 
 def _quartiles(sample: Sample) -> np.ndarray:
     values, weights = sample
-    if len(values) < FEWEST_ROWS:
+    if len(values) < FEWEST_DESCRIBED_ROWS:
         return np.full((3, values.shape[1]), np.nan)
     order = np.argsort(values, axis=0)
     ordered = np.take_along_axis(values, order, axis=0).astype(float)
@@ -68,7 +56,7 @@ def _quartiles(sample: Sample) -> np.ndarray:
     # Two digits of the spread are enough to read, and are no longer a cell of the table.
     spread = np.where(found[2] > found[0], found[2] - found[0], np.abs(found[1]) / 1000)
     unit = 10 ** (np.floor(np.log10(np.where(spread > 0, spread, 1))) - 2)
-    return np.where(present.sum(axis=0) >= FEWEST_ROWS, np.round(found / unit) * unit, np.nan)
+    return np.where(present.sum(axis=0) >= FEWEST_DESCRIBED_ROWS, np.round(found / unit) * unit, np.nan)
 
 
 def _axes(points: np.ndarray, own_centers: np.ndarray, weights: np.ndarray) -> np.ndarray:

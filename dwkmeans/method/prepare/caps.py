@@ -1,6 +1,6 @@
 """Where to cap a column whose variance would go to a thin scatter of far cells.
 
-Such cells are too near to be called missing, and may be real. Left alone, they shrink the column's say
+Such cells are too near to be called missing, and may be real. Left alone, they shrink the column's influence
 and draw a centre to themselves.
 """
 
@@ -23,7 +23,7 @@ def find_caps(cells: np.ndarray, weights: np.ndarray, first: float, last: float)
 
 
 def _cap(tail: np.ndarray, edge: float, reach: float) -> float:
-    """For an upper tail. A peak is a stretch of one range that is fuller than a valley before it and the one after."""
+    """For an upper tail. A peak is a stretch of one range that is fuller than a gap before it and the one after."""
     nearest = edge + CAP_RANGES * reach
     if tail.max(initial=edge) <= nearest:
         return nearest

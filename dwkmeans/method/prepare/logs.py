@@ -1,8 +1,8 @@
 """Which columns need a log scale, and from where."""
 
-from typing import NamedTuple
-
 import numpy as np
+
+from dwkmeans.model.schema import Log, Span
 
 SKEW_LIMIT = 2
 #: A column of amounts may have this share of refunds.
@@ -12,22 +12,10 @@ SYMMETRIC = 0.6
 LEAN = 1.4
 
 
-class Log(NamedTuple):
-    """asinh((x − origin) / knee): a log that allows 0 and the other sign."""
-
-    origin: float | np.ndarray  # or one for each column
-    knee: float | np.ndarray
-
-    def apply(self, cells: np.ndarray) -> np.ndarray:
-        return np.arcsinh((cells - self.origin) / self.knee)
-
-    def undo(self, logs: np.ndarray) -> np.ndarray:
-        return np.sinh(logs) * self.knee + self.origin
-
-    def undo_span(self, span: tuple[float, float]) -> tuple[float, float]:
-        with np.errstate(over="ignore"):
-            low, high = self.undo(np.add(span, [-1e-9, 1e-9]))
-        return low, high
+def undo_span(log: Log, span: Span) -> Span:
+    with np.errstate(over="ignore"):
+        low, high = log.undo(np.add(span, [-1e-9, 1e-9]))
+    return low, high
 
 
 def find_log(cells: np.ndarray, weights: np.ndarray, distinct: np.ndarray) -> Log | None:
@@ -44,7 +32,7 @@ def find_log(cells: np.ndarray, weights: np.ndarray, distinct: np.ndarray) -> Lo
         if weights[sign * (cells - origin) < 0].sum() <= MOST_REFUNDS * weights.sum():
             sizes = np.sort(sign * (distinct - origin))
             sizes = sizes[sizes > 0]
-            log = Log(origin, sizes[len(sizes) // 100]) if len(sizes) else None
+            log = Log(float(origin), float(sizes[len(sizes) // 100])) if len(sizes) else None
             if log and abs(_skew(log.apply(cells), weights)) < most_skew:
                 return log
     return None

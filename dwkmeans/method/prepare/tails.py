@@ -4,29 +4,28 @@ A column is judged by its distinct values, so that a sentinel counts once howeve
 Distances are in ranges: the span of the middle 80% of those values, 2.6 σ of a Gaussian.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dwkmeans.method.prepare.caps import find_caps
 from dwkmeans.method.prepare.codes import FEW_VALUES, fence_off_codes
-from dwkmeans.method.prepare.logs import Log, find_log
-from dwkmeans.scan.scanner import Sample
-from dwkmeans.scan.transforms import Taming
+from dwkmeans.method.prepare.logs import find_log, undo_span
+from dwkmeans.model.schema import UNBOUNDED, Log, Span, Transform
+from dwkmeans.scan.block import Sample
 
 FEWEST_ROWS = 40  # below this, nothing can be called unusual
 OUTLIER_RANGES, LOGGED_OUTLIER_RANGES = 6, 2
 FEW_VALUES_OUTLIER_RANGES = 100  # a handful of codes gives a poor range
-ISLAND_VALUES = 4
-#: Scattered values bunch up by chance, so each stray within this many of its spans asks more values of an island.
+REMOTE_VALUES = 4
+#: Scattered values bunch up by chance, so each stray within this many of its spans asks more values of a remote group.
 STRAY_SPANS, VALUES_PER_STRAY = 10, 3
 SURE_VALUES = 12  # those of a tight group this large are no strays
 COMMON_SHARE = 0.05
 
-Span = tuple[float, float]
 
-
-class Island(NamedTuple):
+class RemoteGroup(NamedTuple):
     """A tight group of many values that a wide gap parts from the bulk of a column: a remote cluster."""
 
     column: int
@@ -38,42 +37,46 @@ class Island(NamedTuple):
 
 
 class Tails(NamedTuple):
-    taming: Taming
-    bulk: Taming  # also hides the islands, which would inflate a column's scale
-    islands: list[Island]  # in the data's units
+    transforms: list[Transform]
+    of_bulk: list[Transform]  # these also hide the remote groups, which would inflate a column's scale
+    remote_groups: list[RemoteGroup]  # in the data's units
 
 
 class _Outline(NamedTuple):
     fence: Span
-    islands: list[Span]
-    log: Log = Log(0, 0)
-    caps: Span = (-np.inf, np.inf)
+    groups: list[Span]
+    log: Log | None = None
+    caps: Span = UNBOUNDED
 
 
 def read_tails(sample: Sample, extremes: np.ndarray, low: np.ndarray, high: np.ndarray, k: int) -> Tails:
     """`low` and `high` are the whole table's: a fence or a cap stands only where some cell lies beyond it."""
     n_rows, n_columns = sample.values.shape
-    taming, bulk = Taming.none(n_columns), Taming.none(n_columns)
     if n_rows < FEWEST_ROWS:
-        return Tails(taming, bulk, [])
-    islands = []
+        return Tails([Transform()] * n_columns, [Transform()] * n_columns, [])
+    of_bulk, groups = [], []
     for column in range(n_columns):
         cells = np.ascontiguousarray(sample.values[:, column], dtype=float)
         outline = _read_column(cells, sample.weights, np.append(extremes[:, column], [low[column], high[column]]))
-        taming.low[column], taming.high[column] = bulk.low[column], bulk.high[column] = outline.fence
-        taming.floor[column], taming.ceiling[column] = bulk.floor[column], bulk.ceiling[column] = outline.caps
-        taming.origin[column], taming.knee[column] = bulk.origin[column], bulk.knee[column] = outline.log
-        islands += [Island(column, *span) for span in outline.islands]
+        of_bulk.append(Transform(outline.fence, outline.caps, outline.log))
+        groups += [RemoteGroup(column, *span) for span in outline.groups]
 
-    islands = _drop_scattered(islands, np.vstack([sample.values, extremes]), k)
-    for column, start, end in islands:
-        margin = 2 * (end - start)
-        for lower, upper in ((taming.low, taming.high), (taming.floor, taming.ceiling)):
-            lower[column], upper[column] = min(lower[column], start - margin), max(upper[column], end + margin)
-    for each in (taming, bulk):
-        each.floor[each.floor <= np.maximum(each.low, low)], each.low[each.low <= low] = -np.inf, -np.inf
-        each.ceiling[each.ceiling >= np.minimum(each.high, high)], each.high[each.high >= high] = np.inf, np.inf
-    return Tails(taming, bulk, islands)
+    groups, transforms = _drop_scattered(groups, np.vstack([sample.values, extremes]), k), list(of_bulk)
+    for column, start, end in groups:
+        margin, (fence, cap, log) = 2 * (end - start), transforms[column]
+        fence, cap = ((min(lower, start - margin), max(upper, end + margin)) for lower, upper in (fence, cap))
+        transforms[column] = Transform(fence, cap, log)
+    return Tails([*map(_needed, transforms, low, high)], [*map(_needed, of_bulk, low, high)], groups)
+
+
+def _needed(transform: Transform, low: float, high: float) -> Transform:
+    """Without the limits that no cell from `low` to `high` reaches."""
+
+    def reached(limits: Span, low: float, high: float) -> Span:
+        return float(limits[0]) if limits[0] > low else -np.inf, float(limits[1]) if limits[1] < high else np.inf
+
+    fence, cap, log = transform
+    return Transform(reached(fence, low, high), reached(cap, max(fence[0], low), min(fence[1], high)), log)
 
 
 def _read_column(cells: np.ndarray, weights: np.ndarray, extremes: np.ndarray) -> _Outline:
@@ -86,25 +89,25 @@ def _read_column(cells: np.ndarray, weights: np.ndarray, extremes: np.ndarray) -
         distinct, extremes = _between(distinct, least, most), _between(extremes, least, most)
     if len(distinct) < 3:
         return _Outline((least, most), [])
-    (low, high), islands, *_ = _outline(distinct, extremes, OUTLIER_RANGES)
+    (low, high), groups, *_ = _outline(distinct, extremes, OUTLIER_RANGES)
     if not low <= 0 <= high and weights[cells == 0].sum() > COMMON_SHARE * weights.sum():
         low, high = min(low, 0), max(high, 0)  # a common zero is an amount, however far off
     low, high = max(low, least), min(high, most)
 
     kept = _between(distinct, low, high)
     if len(kept) < FEW_VALUES:
-        return _Outline((low, high), islands)
+        return _Outline((low, high), groups)
     inside = (cells >= low) & (cells <= high)
     cells, weights = cells[inside], weights[inside]
     if log := find_log(cells, weights, kept):
         # The long tail is judged on the log scale, where it is no longer extreme.
         logged = _outline(log.apply(distinct), log.apply(extremes), LOGGED_OUTLIER_RANGES)
-        (start, end), middle = log.undo_span(logged.fence), kept[len(kept) // 2]
+        (start, end), middle = undo_span(log, logged.fence), kept[len(kept) // 2]
         rises = middle > log.origin
-        long_side = [span for span in map(log.undo_span, logged.islands) if (span[0] > middle) == rises]
-        short_side = [span for span in islands if (span[0] > middle) != rises]
+        long_side = [span for span in map(partial(undo_span, log), logged.groups) if (span[0] > middle) == rises]
+        short_side = [span for span in groups if (span[0] > middle) != rises]
         return _Outline((low, min(end, most)) if rises else (max(start, least), high), long_side + short_side, log)
-    return _Outline((low, high), islands, caps=find_caps(cells, weights, *_middle(kept)))
+    return _Outline((low, high), groups, caps=find_caps(cells, weights, *_middle(kept)))
 
 
 def _between(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -126,7 +129,7 @@ def _outline(distinct: np.ndarray, extremes: np.ndarray, ranges: int) -> _Outlin
 
 
 def _walk_out(tail: np.ndarray, reach: float, ranges: int) -> tuple[float, list[Span]]:
-    """The fence and the islands of an upper tail. A fence never cuts a tail that runs on without a gap."""
+    """The fence and the groups of an upper tail. A fence never cuts a tail that runs on without a gap."""
     tail = np.unique(tail)
     gaps, limit = np.diff(tail), tail[0] + ranges * reach
     # Far out, a cluster may be a few times as wide as the bulk, and its values further apart.
@@ -140,14 +143,14 @@ def _walk_out(tail: np.ndarray, reach: float, ranges: int) -> tuple[float, list[
     strays = np.append(run[run > limit], tail[starts[0] :][np.repeat(~sure, sizes)])
     near = STRAY_SPANS * np.maximum(highs - lows, reach)
     neighbours = strays.searchsorted(highs + near) - strays.searchsorted(lows - near) - sizes * ~sure
-    found = tight & (sizes >= ISLAND_VALUES + VALUES_PER_STRAY * neighbours)
+    found = tight & (sizes >= REMOTE_VALUES + VALUES_PER_STRAY * neighbours)
     return max(limit, run[-1] + reach), list(zip(lows[found], highs[found], strict=True))
 
 
-def _drop_scattered(islands: list[Island], values: np.ndarray, k: int) -> list[Island]:
-    """Islands of unrelated rows in more columns than there are clusters are a fault in the data."""
-    if len(islands) < max(k, 3):
-        return islands
-    members = np.array([island.holds(values) for island in islands])
+def _drop_scattered(groups: list[RemoteGroup], values: np.ndarray, k: int) -> list[RemoteGroup]:
+    """Remote groups of unrelated rows in more columns than there are clusters are a fault in the data."""
+    if len(groups) < max(k, 3):
+        return groups
+    members = np.array([group.holds(values) for group in groups])
     shared = members[:, members.sum(axis=0) > 1].sum(axis=1) > members.sum(axis=1) / 2
-    return islands if (~shared).sum() < max(k, 3) else [islands[i] for i in np.flatnonzero(shared)]
+    return groups if (~shared).sum() < max(k, 3) else [groups[i] for i in np.flatnonzero(shared)]

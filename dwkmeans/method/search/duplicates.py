@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dwkmeans.method.search.signals import SLAB, unit_columns
-from dwkmeans.scan.scanner import Sample
+from dwkmeans.scan.block import Sample
 
-#: Columns that correlate above the first are near-duplicates. By the second, they have one say together.
+#: Columns that correlate above the first are near-duplicates. By the second, they have one column's influence together.
 DISTINCT, SAME = 0.95, 0.99
 #: Columns that only the clusters make alike are uncorrelated within the clusters.
 WITHIN_CORRELATION = 0.5
@@ -17,7 +17,7 @@ PAIR_WORK = 4e9
 
 
 class Duplicates(NamedTuple):
-    shares: np.ndarray  # (p,) each column's part of one say
+    shares: np.ndarray  # (p,) each column's part of one column's influence
     groups: list[list[int]]
 
 

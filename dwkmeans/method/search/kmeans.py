@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwkmeans.scan.scanner import ClusterStats, Sample, Scanner, sweep
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.scan.block import Sample
+from dwkmeans.scan.scanner import Scanner, sweep
 
 MAX_STEPS = 30
 TOLERANCE = 3e-4
@@ -30,8 +33,10 @@ class KMeans:
     def in_all_columns(self, run: Run) -> ClusterStats:
         centers = np.zeros((len(run.stats.sizes), len(self._all_factors)))
         centers[:, self._used] = run.stats.means
-        stats = sweep(self._whole, centers, self._all_factors)
-        return sweep(self._whole, stats.means, self._all_factors)  # absolute deviations need the means
+        clusters = Clusters(centers, self._all_factors)
+        return sweep(
+            self._whole, clusters.moved_to(sweep(self._whole, clusters).means)
+        )  # absolute deviations need the means
 
     def seed(self, k: int, rng: np.random.Generator) -> np.ndarray:
         """Greedy k-means++: of a few rows drawn by their distance, each centre is the one that helps most."""
@@ -52,7 +57,7 @@ class KMeans:
         return self._filled[chosen].astype(float)
 
     def run(self, centers: np.ndarray) -> Run:
-        scanner = Scanner(self._sample, self.factors, len(centers))
+        scanner = Scanner(self._sample, Clusters(centers, self.factors))
         previous = np.inf
         for _ in range(MAX_STEPS):
             stats = scanner.sweep(centers)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dwkmeans.method.search.separation import RIDGE, entropy_terms
-from dwkmeans.scan.scanner import ClusterStats, ratio
+from dwkmeans.model.statistics import ClusterStats, ratio
 
 
 def merge_by_inertia(stats: ClusterStats, k: int, factors: np.ndarray) -> np.ndarray:

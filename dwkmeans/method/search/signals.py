@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwkmeans.scan.scanner import Sample, ratio
+from dwkmeans.model.statistics import ratio
+from dwkmeans.scan.block import Sample
 
 CLIP = 8  # standard deviations; a few remote rows must not make a correlation
 BINS = 32
@@ -25,21 +26,21 @@ def effective_rows(sample: Sample) -> float:
     return sample.weights.sum() ** 2 / (sample.weights**2).sum()
 
 
-class Grain(NamedTuple):
+class Coarseness(NamedTuple):
     """How coarse each column is. The gaps in flags, counts and amounts that are often zero are no evidence."""
 
     size: np.ndarray  # (p,) the step between values or, if more, the commonest one's share × distance from the rest
     atom_share: np.ndarray  # (p,) of the commonest value
 
 
-def measure_grain(values: np.ndarray) -> Grain:
+def measure_coarseness(values: np.ndarray) -> Coarseness:
     ordered = np.sort(values, axis=0)
     gaps = np.diff(ordered, axis=0, prepend=np.nan)
     places = np.arange(len(ordered), dtype=np.int32)[:, None]
     repeats = places - np.maximum.accumulate(np.where(gaps == 0, 0, places), axis=0)
     commonest = ordered[repeats.argmax(axis=0), np.arange(ordered.shape[1])]
     share = repeats.max(axis=0) / len(ordered)
-    return Grain(np.maximum(_positive_median(gaps), share * _positive_median(np.abs(ordered - commonest))), share)
+    return Coarseness(np.maximum(_positive_median(gaps), share * _positive_median(np.abs(ordered - commonest))), share)
 
 
 def _positive_median(values: np.ndarray) -> np.ndarray:
@@ -76,11 +77,11 @@ def _one_hot_part(values: np.ndarray, units: np.ndarray, shared: np.ndarray) -> 
     return part
 
 
-def find_dips(sample: Sample, grain: Grain, rng: np.random.Generator) -> np.ndarray:
-    """Which columns have a real valley in their histogram."""
+def find_dips(sample: Sample, coarseness: Coarseness, rng: np.random.Generator) -> np.ndarray:
+    """Which columns have a real gap in their histogram."""
     n, p = sample.values.shape
-    # Dithering closes the gaps between whole numbers, which are no valleys.
-    values = sample.values + (rng.random((n, 1)) - 0.5) * grain.size
+    # Dithering closes the gaps between whole numbers, which are no gaps.
+    values = sample.values + (rng.random((n, 1)) - 0.5) * coarseness.size
     present = ~np.isnan(values)
     ordered, counts = np.sort(values, axis=0), present.sum(axis=0)
     low, high = ordered[counts // 200, np.arange(p)], ordered[counts - 1 - counts // 200, np.arange(p)]
@@ -96,4 +97,4 @@ def find_dips(sample: Sample, grain: Grain, rng: np.random.Generator) -> np.ndar
         heights = running[:, width:] - running[:, :-width]
         rim = np.minimum(np.maximum.accumulate(heights, 1), np.maximum.accumulate(heights[:, ::-1], 1)[:, ::-1])
         scores = np.maximum(scores, ((rim - heights) / np.sqrt(rim + heights + 1)).max(axis=1))
-    return (scores > LEAST_DIP) & (grain.atom_share < ATOM_SHARE)
+    return (scores > LEAST_DIP) & (coarseness.atom_share < ATOM_SHARE)

@@ -1,0 +1,83 @@
+"""Writes labels, columns, and the files of a run."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from dwkmeans.execution.blocks import slices
+from dwkmeans.jobs.apply import Matched
+from dwkmeans.jobs.inputs import Input
+from dwkmeans.model.fitted import Model
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.scan.block import Block
+from dwkmeans.scan.labeller import Labeller
+from dwkmeans.scan.scanner import Assignment
+from dwkmeans.storage.locations import Location
+from dwkmeans.storage.model_file import FILE_NAME, write_model
+
+logger = logging.getLogger(__name__)
+
+
+class Labelled(NamedTuple):
+    n_rows: int
+    stats: ClusterStats
+
+
+def write_results(model: Model, folder: Location) -> None:
+    """The model, and all that is made from it alone."""
+    from dwkmeans.report.page import render_page
+    from dwkmeans.report.tables import cluster_table, feature_table, to_csv
+
+    write_model(model, folder / FILE_NAME)
+    (folder / "features.csv").write(to_csv(feature_table(model)))
+    (folder / "clusters.csv").write(to_csv(cluster_table(model).reset_index()))
+    (folder / "report.html").write(render_page(model).encode())
+
+
+def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labelled:
+    """One pass that writes a label for each row, to Zarr or Parquet as `place` is named."""
+    source, table = matched.data.source, matched.table()
+    edges = table.blocks.edges
+    total: list[ClusterStats] = []
+    kept = [source.records(keep, edges)] if keep else []
+
+    def assignments() -> Iterator[tuple[Assignment, Any]]:
+        for found, stats, records in table.blocks.map(partial(_measure, matched.labeller), *kept).stream("Labels"):
+            total[:] = [ClusterStats.merge([*total, stats])]
+            yield found, records
+
+    if place.name.endswith(".zarr"):
+        from dwkmeans.storage import zarr_output
+
+        shape, layout = (
+            (source.variables[0].row_shape, source.layout) if hasattr(source, "variables") else ((table.n_rows,), None)
+        )
+        zarr_output.write_labels(place, (found.labels for found, _ in assignments()), shape, layout)
+    else:
+        from dwkmeans.storage.parquet_output import OWN_COLUMNS, label_table, own_name, write_parquet
+
+        for name in OWN_COLUMNS:
+            if (renamed := own_name(name, keep)) != name:
+                logger.warning("A kept column is called %r, so the labels have ours as %r.", name, renamed)
+        parts = zip(assignments(), slices(edges), strict=True)
+        write_parquet(place, (label_table(source.origins(rows), *part) for part, rows in parts))
+    return Labelled(table.n_rows, total[0])
+
+
+def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Location) -> int:
+    """Copy columns to Zarr or Parquet, and return the number of rows."""
+    edges = data.plan(names, data.block_size(names, 1))
+    if place.name.endswith(".zarr"):
+        from dwkmeans.jobs.zarr_copy import copy_to_zarr
+
+        copy_to_zarr(data, names, keep, edges, place)
+    else:
+        from dwkmeans.storage.parquet_output import write_parquet
+
+        write_parquet(place, data.records(names, keep, edges).stream("Copying"))
+    return int(edges[-1])
+
+
+def _measure(labeller: Labeller, block: Block, records: Any = None) -> tuple[Assignment, ClusterStats, Any]:
+    return *labeller.measure(block), records

@@ -1,0 +1,22 @@
+"""Shows what a fit would see."""
+
+import numpy as np
+
+from dwkmeans.jobs.inputs import Input
+from dwkmeans.method.sampling import sample_size
+from dwkmeans.model.diagnostics import InspectedColumn, Inspection
+from dwkmeans.model.schema import Reason
+
+
+def inspect_table(data: Input) -> Inspection:
+    names = data.schema.names
+    table = data.table(names, data.plan(names, data.block_size(names, 1)))
+    survey = table.survey(sample_size(len(names), 1), np.random.default_rng(0))
+    measures = dict(zip(names, np.c_[survey.missing / survey.n_rows, survey.low, survey.high].tolist(), strict=True))
+    columns = []
+    for column, stored in zip(data.schema.columns, data.source.columns(data.source.names), strict=True):
+        missing, low, high = measures.get(column.name, (None, None, None))
+        reason = column.reason or (Reason.EMPTY if missing == 1 else Reason.CONSTANT if low == high else None)
+        span = (None, None) if missing == 1 else (low, high)
+        columns.append(InspectedColumn(column._replace(reason=reason), stored.stored, missing, *span))
+    return Inspection({"rows": table.n_rows, "blocks": len(table.blocks.nodes), **data.source.facts()}, columns)

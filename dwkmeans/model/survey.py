@@ -1,0 +1,48 @@
+"""What the first pass finds: each column's range and holes, a sample, and the rows that hold extremes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Survey:
+    n_rows: int  # of positive weight
+    missing: np.ndarray  # (p,) cells
+    records: np.ndarray  # (2, strata, p) the negated minima and the maxima; −inf where there is no value
+    holders: np.ndarray  # (2, strata, p) the row that holds each record, or −1 if it is not kept
+    extremes: np.ndarray  # (e, p) those rows, in the table's order
+    sample: np.ndarray  # (m, p)
+    sample_weights: np.ndarray  # (m,) the weight of the table that each row stands for
+
+    @property
+    def low(self) -> np.ndarray:
+        return -self.records[0].max(axis=0).astype(float)
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.records[1].max(axis=0).astype(float)
+
+    @staticmethod
+    def merge(parts: Sequence["Survey"]) -> "Survey":
+        records = np.stack([part.records for part in parts])
+        holders = np.stack([part.holders for part in parts])
+        holders = np.take_along_axis(holders, records.argmax(axis=0)[None], axis=0)[0]
+        kept = distinct_rows(holders)
+        return Survey(
+            n_rows=sum(part.n_rows for part in parts),
+            missing=np.sum([part.missing for part in parts], axis=0),
+            records=records.max(axis=0),
+            holders=holders,
+            extremes=np.vstack([part.extremes[np.isin(distinct_rows(part.holders), kept)] for part in parts]),
+            sample=np.vstack([part.sample for part in parts]),
+            sample_weights=np.concatenate([part.sample_weights for part in parts]),
+        )
+
+    def __sizeof__(self) -> int:
+        return self.sample.nbytes + self.extremes.nbytes  # Dask would take this for a few bytes
+
+
+def distinct_rows(holders: np.ndarray) -> np.ndarray:
+    return np.unique(holders[holders >= 0])

@@ -1,0 +1,93 @@
+"""What a fit did to the columns, how far to trust it, and how new rows differ, in words."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwkmeans.model.diagnostics import Drift, Evidence, StartKind
+from dwkmeans.model.fitted import Model
+from dwkmeans.model.schema import Span, Transform
+
+STARTS = {
+    StartKind.CORRELATED: "correlated columns",
+    StartKind.MOST_CORRELATED: "the most correlated columns",
+    StartKind.BIMODAL: "columns with two peaks",
+    StartKind.MERGED: "merged centres",
+    StartKind.UNEXPLAINED: "columns that other starts left out",
+    StartKind.GIVEN: "given centres",
+}
+
+
+@dataclass(frozen=True)
+class WordedEvidence(Evidence):
+    @staticmethod
+    def of(model: Model) -> "WordedEvidence":
+        return WordedEvidence(**vars(model.evidence))
+
+    @property
+    def start_note(self) -> str:
+        return f"The winning start was from {STARTS[self.start]}."
+
+    @property
+    def verdict(self) -> str:
+        if self.structured:
+            return "The table has more structure than its columns shuffled would."
+        plain = "The table has no more structure than its columns shuffled would"
+        if self.lone_columns:
+            return f"{plain}: single columns fall into groups, but those of different columns are unrelated."
+        return f"{plain}: these clusters are arbitrary cuts."
+
+    @property
+    def agreement_note(self) -> str:
+        if self.agreement is None:
+            return "There was one start, so there is no agreement to measure."
+        how = "closely" if self.agreement > 0.9 else "in part" if self.agreement > 0.6 else "poorly"
+        return f"Independent starts agree {how} with the result (adjusted Rand index {self.agreement:.2f})."
+
+
+def cautions(model: Model) -> list[str]:
+    found = []
+    if not model.converged:
+        found.append(
+            f"The fit had not settled after max_iter={model.settings.max_iter} rounds. Allow more, or raise tol."
+        )
+    if empty := np.count_nonzero(model.sizes == 0):
+        found.append(f"{empty} of the {len(model.sizes)} clusters are empty: too few rows differ. Ask for fewer.")
+    return found
+
+
+def treatments(model: Model) -> dict[str, str]:
+    """A sentence for each column that is transformed."""
+    pairs = zip(model.schema.features, model.features.outlier_shares, strict=True)
+    return {column.name: words for column, share in pairs if (words := _treatment(column.transform, share))}
+
+
+def _treatment(transform: Transform, outlier_share: float) -> str:
+    notes = []
+    if beyond := _beyond(transform.fence):
+        how_many = f"{outlier_share:.2%} of cells" if outlier_share >= 1e-4 else "a few cells"
+        notes.append(f"values {beyond} count as missing ({how_many})")
+    if beyond := _beyond(transform.cap):
+        notes.append(f"{'other ' * len(notes)}values {beyond} are capped there")
+    if transform.log:
+        notes.append(f"log scale from {transform.log.origin:.4g}" if transform.log.origin else "log scale")
+    return "; ".join(notes)
+
+
+def _beyond(span: Span) -> str:
+    sides = zip(("below", "above"), span, strict=True)
+    return " or ".join(f"{side} {limit:.4g}" for side, limit in sides if math.isfinite(limit))
+
+
+def drift_sentences(drifts: list[Drift]) -> dict[str, str]:
+    return {drift.column: _drift(drift) for drift in drifts}
+
+
+def _drift(drift: Drift) -> str:
+    if drift.is_emptied:
+        return f"{drift.missing_share:.0%} of its cells are missing or out of range"
+    return (
+        f"its mean is {drift.mean:.4g} against {drift.fitted_mean:.4g} in the fit, "
+        f"with {round(drift.spread_ratio, 4):.2g} times the spread"
+    )

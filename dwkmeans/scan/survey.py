@@ -1,0 +1,72 @@
+"""One block's part of the survey.
+
+Rows are chosen by their place in the whole table, so the outcome does not depend on the blocks.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dwkmeans.model.survey import Survey, distinct_rows
+from dwkmeans.scan.block import Block, frozen
+from dwkmeans.scan.kernels import find_extremes
+
+#: Rows are dealt into this many strata, and each gives its extremes: several rows of a tiny, remote cluster.
+STRATA = 16
+EXTREME_CELLS = 1_000_000
+
+
+class Draw(NamedTuple):
+    """What one block adds to the sample."""
+
+    first_row: int  # among the table's rows of positive weight
+    points: np.ndarray | None  # along the block's running weight; None takes every row
+    weight: float  # of the table, that each point stands for
+
+
+def plan_draws(counts: np.ndarray, weights: np.ndarray, size: int, rng: np.random.Generator) -> list[Draw]:
+    """One point in each of `size` equal stretches of weight, given each block's rows and total weight."""
+    first_rows = (np.cumsum(counts) - counts).tolist()
+    if counts.sum() <= size:
+        return [Draw(first, None, 0.0) for first in first_rows]
+    ends = np.cumsum(weights)
+    stretch = ends[-1] / size
+    points = (np.arange(size) + rng.random(size)) * stretch
+    blocks = zip(first_rows, np.split(points, points.searchsorted(ends[:-1])), ends - weights, strict=True)
+    return [Draw(first, own - start, stretch) for first, own, start in blocks]
+
+
+def draw_rows(n_rows: int, weights: np.ndarray | None, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+    """The rows drawn, and the weight that each stands for."""
+    if draw.points is None:
+        return np.arange(n_rows), np.ones(n_rows) if weights is None else weights
+    hits = draw.points.astype(int) if weights is None else np.cumsum(weights).searchsorted(draw.points, "right")
+    rows, times = np.unique(np.minimum(hits, n_rows - 1), return_counts=True)
+    return rows, times * draw.weight
+
+
+def survey_block(rows: Block, draw: Draw) -> Survey:
+    if rows.weights is not None:
+        rows = Block(rows.values[rows.weights > 0], rows.weights[rows.weights > 0])
+    values = frozen(rows.values)
+    n, p = values.shape
+    strata = min(max(EXTREME_CELLS // (2 * p * p), 1), STRATA)
+    low, high = np.full(strata * p, np.inf, values.dtype), np.full(strata * p, -np.inf, values.dtype)
+    lines, holes = np.full((2, strata * p), -1, np.int32), np.zeros(strata * p, np.int32)
+    find_extremes(values.ravel(), low, high, lines[0], lines[1], holes)
+
+    local = lines.reshape(2, strata, p).astype(np.int64) * strata + np.arange(strata)[:, None]
+    stride = math.ceil(2 * p * p / EXTREME_CELLS)  # above 1 only on very wide tables
+    keeps_extremes = np.arange(p) % stride == 0
+    local[..., ~keeps_extremes if draw.points is not None else slice(None)] = -1
+    drawn, weights = draw_rows(n, rows.weights, draw)
+    return Survey(
+        n_rows=n,
+        missing=holes.reshape(strata, p).sum(axis=0),
+        records=np.roll(np.stack([-low, high]).reshape(2, strata, p), draw.first_row, axis=1),
+        holders=np.roll(np.where(local < 0, -1, local + draw.first_row), draw.first_row, axis=1),
+        extremes=values[distinct_rows(local)],
+        sample=values[drawn],
+        sample_weights=weights,
+    )

@@ -1,0 +1,143 @@
+"""Between the model's values and their stored records. A renamed class or field changes this file, and no format."""
+
+import math
+from dataclasses import asdict, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from msgspec import Struct, structs
+
+from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.diagnostics import Evidence, Profile, StartKind
+from dwkmeans.model.fitted import FeatureStats, Model, Step
+from dwkmeans.model.schema import Column, Kind, Log, Reason, Role, Scale, Schema, Span, Transform
+from dwkmeans.model.settings import Settings
+from dwkmeans.model.stages import Start, State, Weights
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.storage.formats import records
+
+Record = TypeVar("Record", bound=Struct)
+
+
+def model_record(model: Model) -> records.ModelRecord:
+    return _record(
+        records.ModelRecord,
+        model,
+        format=records.MODEL_FORMAT,
+        format_version=records.VERSION,
+        schema=_schema_record(model.schema),
+        centers=model.clusters.centers,
+        factors=model.clusters.factors,
+        features=_record(records.FeaturesRecord, model.features),
+        evidence=_record(records.EvidenceRecord, model.evidence),
+        profile=_record(records.ProfileRecord, model.profile),
+        settings=asdict(model.settings),
+    )
+
+
+def to_model(record: records.ModelRecord) -> Model:
+    return Model(
+        schema=_to_schema(record.schema),
+        clusters=Clusters(_array(record.centers), _array(record.factors)),
+        features=FeatureStats(**_arrays(record.features) | {"selected": np.array(record.features.selected)}),
+        duplicates=record.duplicates,
+        sizes=_array(record.sizes),
+        weighted=record.weighted,
+        n_rows=record.n_rows,
+        history=_to_steps(record.history),
+        converged=record.converged,
+        n_passes=record.n_passes,
+        k_scores=record.k_scores,
+        evidence=_to_evidence(record.evidence),
+        profile=_to_profile(record.profile),
+        settings=Settings.parse(record.settings),
+        versions=record.versions,
+    )
+
+
+def start_record(start: Start) -> records.StartRecord:
+    return _record(
+        records.StartRecord,
+        start,
+        schema=_schema_record(start.schema),
+        weights=_record(records.WeightsRecord, start.weights),
+        evidence=_record(records.EvidenceRecord, start.evidence),
+    )
+
+
+def to_start(record: records.StartRecord) -> Start:
+    return Start(
+        schema=_to_schema(record.schema),
+        remote_rows=record.remote_rows,
+        centers=_array(record.centers),
+        weights=Weights(**_arrays(record.weights)),
+        shares=_array(record.shares),
+        duplicates=record.duplicates,
+        evidence=_to_evidence(record.evidence),
+        k_scores=record.k_scores,
+    )
+
+
+def state_record(state: State) -> records.StateRecord:
+    weights, stats = _record(records.WeightsRecord, state.weights), _record(records.StatsRecord, state.stats)
+    return _record(records.StateRecord, state, weights=weights, stats=stats)
+
+
+def to_state(record: records.StateRecord) -> State:
+    weights, stats = Weights(**_arrays(record.weights)), ClusterStats(**_arrays(record.stats))
+    return State(weights, stats, _array(record.move), tuple(_to_steps(record.history)))
+
+
+def _record(kind: type[Record], value: Any, **others: Any) -> Record:
+    """Each field from the value's attribute of the same name, but for the `others`."""
+    return kind(**{name: others[name] if name in others else getattr(value, name) for name in kind.__struct_fields__})
+
+
+def _array(cells: Any) -> np.ndarray:
+    return np.array(cells, float)
+
+
+def _arrays(record: Struct) -> dict[str, Any]:
+    return {name: _array(cells) for name, cells in structs.asdict(record).items()}
+
+
+def _schema_record(schema: Schema) -> records.SchemaRecord:
+    columns = [_column_record(column) for column in schema.columns]
+    return records.SchemaRecord(columns, schema.named, [str(code) for code in schema.missing_codes])
+
+
+def _column_record(column: Column) -> records.ColumnRecord:
+    record = records.ColumnRecord(column.name, column.kind, column.role, column.reason)
+    if column.transform.has_limits:
+        record.fence, record.cap = column.transform.fence, column.transform.cap
+    if column.role is Role.FEATURE:
+        record.log, record.scale = column.transform.log, column.scale  # type: ignore[assignment]
+    return record
+
+
+def _to_schema(record: records.SchemaRecord) -> Schema:
+    return Schema(tuple(map(_to_column, record.columns)), record.named, tuple(map(float, record.missing_codes)))
+
+
+def _to_column(record: records.ColumnRecord) -> Column:
+    transform = Transform(_to_span(*record.fence), _to_span(*record.cap), Log(*record.log) if record.log else None)
+    reason = Reason(record.reason) if record.reason else None
+    scale = Scale(*_array(record.scale).tolist())
+    return Column(record.name, Kind(record.kind), Role(record.role), reason, transform, scale)
+
+
+def _to_span(low: float | None, high: float | None) -> Span:
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def _to_steps(history: records.Matrix) -> list[Step]:
+    return [Step(*step) for step in _array(history).tolist()]
+
+
+def _to_evidence(record: records.EvidenceRecord) -> Evidence:
+    return replace(Evidence(**structs.asdict(record)), start=StartKind(record.start))
+
+
+def _to_profile(record: records.ProfileRecord) -> Profile:
+    cells = _array(record.cells).reshape(-1, 4)  # there may be none
+    return replace(Profile(**_arrays(record)), columns=record.columns, bins=record.bins, cells=cells)

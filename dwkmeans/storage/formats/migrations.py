@@ -1,0 +1,103 @@
+"""Takes the plain JSON of any released format to the current one, a version at a time.
+
+A migration knows nothing of today's classes, so that it never has to change.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dwkmeans.errors import InputError
+from dwkmeans.storage.formats.records import VERSION
+
+Json = dict[str, Any]
+
+#: Format 1 stored words.
+_KINDS_1 = {
+    "text": "text",
+    "categories": "category",
+    "dates": "date",
+    "durations": "duration",
+    "complex numbers": "complex",
+    "not numbers": "other",
+    "numbers with a unit or mark that is not read": "number_with_unit",
+}
+_REASONS_1 = {
+    "excluded": "excluded",
+    "not chosen": "not_chosen",
+    "the row weights": "row_weights",
+    "a saved row index": "row_index",
+    "another shape": "other_shape",
+    "empty": "empty",
+    "constant": "constant",
+}
+_STARTS_1 = {
+    "correlated columns": "correlated",
+    "the most correlated columns": "most_correlated",
+    "columns with a dip": "bimodal",
+    "merged centres": "merged",
+    "columns that other starts left out": "unexplained",
+    "given centres": "given",
+}
+
+
+def _model_from_1(old: Json) -> Json:
+    labeller, features = _with_lists(old["labeller"]), _with_lists(old["columns"])
+    limits = _with_lists(labeller["taming"])
+    reasons = {name: why.partition(", such as ")[0] for name, why in old["left_out"].items()}
+    columns = [
+        {
+            "name": name,
+            "kind": "number",
+            "role": "feature",
+            "reason": _REASONS_1.get(reasons.pop(name, "")),
+            "fence": [limits["low"][at], limits["high"][at]],
+            "cap": [limits["floor"][at], limits["ceiling"][at]],
+            "log": [limits["origin"][at], limits["knee"][at]] if limits["knee"][at] else None,
+            "scale": [features["means"][at], features["deviations"][at], None],
+        }
+        for at, name in enumerate(labeller["names"])
+    ]
+    columns += [
+        {"name": name, "kind": _KINDS_1.get(why, "unknown"), "role": "left_out", "reason": _REASONS_1.get(why, "kind")}
+        for name, why in reasons.items()
+    ]
+    return _with_lists(old) | {
+        "schema": {"columns": columns, "named": old["named"], "missing_codes": [*map(str, old["missing_codes"])]},
+        "centers": labeller["centers"],
+        "factors": labeller["factors"],
+        "features": features,
+        "history": [[step["inertia"], step["center_change"], step["weight_change"]] for step in old["history"]],
+        "evidence": old["evidence"] | {"start": _STARTS_1[old["evidence"]["start"]]},
+        "profile": _with_lists(old["profile"]),
+    }
+
+
+def _with_lists(old: Json) -> Json:
+    """Format 1 stored an array as its type, its shape and its cells, and spelt NaN and infinity as text."""
+
+    def nested(array: Json) -> list[Any]:
+        cells = [None if isinstance(cell, str) else cell for cell in array["cells"]]
+        return np.array(cells, object).reshape(array["shape"]).tolist()
+
+    def is_array(value: Any) -> bool:
+        return (
+            isinstance(value, dict) and value.keys() == {"dtype", "shape", "cells"} and isinstance(value["cells"], list)
+        )
+
+    return {name: nested(value) if is_array(value) else value for name, value in old.items()}
+
+
+MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: _model_from_1}
+JOB_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: dict}
+
+
+def upgrade(content: Json, migrations: dict[int, Callable[[Json], Json]], where: object) -> Json:
+    if (stored := content["format_version"]) > VERSION:
+        raise InputError(
+            f"{where} has format version {stored}, and this dwkmeans reads up to {VERSION}. Upgrade dwkmeans."
+        )
+    for version in range(stored, VERSION):
+        content = migrations[version](content) | {"format_version": version + 1}
+    return content

@@ -1,0 +1,130 @@
+"""The current format. These fields are stored: to change one, raise `VERSION` and add a migration.
+
+JSON has no NaN and no infinity, so null stands for a number that is absent.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+VERSION = 2
+MODEL_FORMAT = "dwkmeans model"
+
+Number = float | None
+Vector = list[Number]
+Matrix = list[Vector]
+
+
+class ColumnRecord(Struct, omit_defaults=True):
+    name: str
+    kind: str
+    role: str
+    reason: str | None = None
+    fence: tuple[Number, Number] = (None, None)
+    cap: tuple[Number, Number] = (None, None)
+    log: tuple[float, float] | None = None  # the origin and the unit
+    scale: tuple[float, float, Number] = (0, 0, 0)  # the mean, the standard and the mean absolute deviation
+
+
+class SchemaRecord(Struct):
+    columns: list[ColumnRecord]
+    named: bool
+    missing_codes: list[str]  # as text, since one may be infinite
+
+
+class FeaturesRecord(Struct):
+    weights: Vector
+    importances: Vector
+    explained: Vector
+    selected: list[bool]
+    means: Vector
+    deviations: Vector
+    missing_shares: Vector
+    outlier_shares: Vector
+
+
+class EvidenceRecord(Struct):
+    start: str
+    agreement: Number
+    structured: bool
+    lone_columns: bool
+    separation: Number
+    shuffled_separation: Number
+    explained: Number
+    shuffled_explained: Number
+
+
+class ProfileRecord(Struct):
+    columns: list[int]
+    quartiles: list[Matrix]
+    overall: Matrix
+    axes: Matrix
+    extent: Matrix
+    bins: int
+    cells: Matrix
+    spots: Matrix
+
+
+class ModelRecord(Struct):
+    format: str
+    format_version: int
+    schema: SchemaRecord
+    centers: Matrix
+    factors: Vector
+    features: FeaturesRecord
+    duplicates: list[list[int]]
+    sizes: Vector
+    weighted: bool
+    n_rows: int
+    history: Matrix
+    converged: bool
+    n_passes: int
+    k_scores: list[tuple[int, float]]
+    evidence: EvidenceRecord
+    profile: ProfileRecord
+    settings: dict[str, Any]  # by the names of the estimator's parameters
+    versions: dict[str, str]
+
+
+class JobRecord(Struct):
+    format_version: int
+    identity: dict[str, Any]
+    seed: int
+    size: dict[str, int]
+
+
+class WeightsRecord(Struct):
+    weights: Vector
+    factors: Vector
+    importances: Vector
+
+
+class StartRecord(Struct):
+    schema: SchemaRecord
+    remote_rows: list[int]
+    centers: Matrix
+    weights: WeightsRecord
+    shares: Vector
+    duplicates: list[list[int]]
+    evidence: EvidenceRecord
+    k_scores: list[tuple[int, float]]
+
+
+class StatsRecord(Struct):
+    centers: Matrix
+    sizes: Vector
+    present: Matrix
+    sums: Matrix
+    squares: Vector
+    absolutes: Vector
+
+
+class StateRecord(Struct):
+    weights: WeightsRecord
+    stats: StatsRecord
+    move: Matrix
+    history: Matrix
+
+
+#: The arrays in a checkpoint's `survey.npz`.
+SURVEY_ARRAYS = ("n_rows", "missing", "records", "holders", "extremes", "sample", "sample_weights")
