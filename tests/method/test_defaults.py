@@ -45,7 +45,7 @@ def test_rows_sorted_by_cluster(large, tmp_path):
     assert ari(large[1][order], model.labels_.compute()) > 0.99
 
 
-def test_taming_is_reported_and_applied_again():
+def test_transforms_are_reported_and_applied_again():
     values, _ = blobs()
     values[:, 0], values[::100, 1] = np.exp(values[:, 0]), -9999
     model = WKMeans(4, random_state=0).fit(values)
