@@ -47,7 +47,11 @@ class Blocks:
     @staticmethod
     def of_collection(collection: Any, edges: np.ndarray) -> "Blocks":
         """The chunks of a Dask array that is split along one axis, or the partitions of a Dask DataFrame."""
-        parts = np.array(collection.to_delayed(), dtype=object).ravel()
+        return Blocks.of_delayed(list(np.array(collection.to_delayed(), dtype=object).ravel()), edges)
+
+    @staticmethod
+    def of_delayed(parts: Sequence[Any], edges: np.ndarray) -> "Blocks":
+        """The parts must share one graph, as those of one collection do."""
         return Blocks([TaskRef(part.key) for part in parts], edges, dict(parts[0].__dask_graph__()))
 
     def map(self, function: Callable[..., Any], *others: "Blocks | Sequence[Any]") -> "Blocks":

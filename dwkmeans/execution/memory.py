@@ -13,7 +13,7 @@ from dwkmeans.execution.scheduling import current_client, thread_count, wait_for
 
 BLOCK_BYTES, SMALLEST_BLOCK_BYTES = 32 << 20, 2 << 20
 FEWEST_BLOCKS = 16  # so that a small table still keeps several threads busy
-#: A block in the making: as stored, decoded, in row order, and tamed.
+#: A block in the making: as stored, decoded, in row order, and transformed.
 COPIES = 4
 #: Results that merge in one task.
 FAN_IN = 8
@@ -38,14 +38,15 @@ class BlockSize:
     most_rows: int  # of a block that follows a larger stored chunk
     most_bytes: int
 
-    def plan(self, stored: np.ndarray, line: int = 1) -> np.ndarray:
+    def plan(self, stored: np.ndarray, slice_rows: int = 1) -> np.ndarray:
         """Block edges that follow the `stored` ones: small chunks are joined, and too large ones cut.
 
-        An edge is always a multiple of `line`.
+        An edge is always a multiple of `slice_rows`.
         """
-        if line > self.most_rows:
+        if slice_rows > self.most_rows:
             raise InputError(
-                f"One slice along the first dimension has {line:,} rows, and a block may have {self.most_rows:,}. "
+                f"One slice along the first dimension has {slice_rows:,} rows, "
+                f"and a block may have {self.most_rows:,}. "
                 "Put a longer dimension first, or give the workers more memory."
             )
         stored = np.unique(stored)
@@ -53,12 +54,12 @@ class BlockSize:
         edges, at = [0], 0
         while at < len(stored) - 1:
             at = max(int(stored.searchsorted(edges[-1] + aim, "right")) - 1, at + 1)
-            edges += _cut(edges[-1], int(stored[at]), self.most_rows, line)
+            edges += _cut(edges[-1], int(stored[at]), self.most_rows, slice_rows)
         return np.array(edges)
 
-    def split(self, n_rows: int, line: int = 1) -> np.ndarray:
+    def split(self, n_rows: int, slice_rows: int = 1) -> np.ndarray:
         """Even block edges, for rows that can be read from anywhere."""
-        return self.plan(np.array([0, *_cut(0, n_rows, max(self._aim(n_rows), line), line)]), line)
+        return self.plan(np.array([0, *_cut(0, n_rows, max(self._aim(n_rows), slice_rows), slice_rows)]), slice_rows)
 
     def check_chunk(self, nbytes: int, where: str) -> None:
         if nbytes > self.most_bytes * COPIES // 2:
@@ -73,10 +74,10 @@ class BlockSize:
         return min(self.rows, max(-(-n_rows // FEWEST_BLOCKS), smallest, 1))
 
 
-def _cut(start: int, stop: int, most: int, line: int) -> list[int]:
-    lines = (stop - start) // line
-    pieces = -(-lines // (most // line))
-    return [start + lines * piece // pieces * line for piece in range(1, pieces + 1)]
+def _cut(start: int, stop: int, most: int, slice_rows: int) -> list[int]:
+    n_slices = (stop - start) // slice_rows
+    pieces = -(-n_slices // (most // slice_rows))
+    return [start + n_slices * piece // pieces * slice_rows for piece in range(1, pieces + 1)]
 
 
 def result_bytes(n_columns: int, k: int) -> int:

@@ -8,19 +8,26 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.errors import InputError
-from dwkmeans.execution.blocks import Blocks, slices
+from dwkmeans.execution.blocks import Blocks
+from dwkmeans.execution.counting import count_partitions, with_known_columns
+from dwkmeans.execution.labelling import Label, label_blocks, label_user_chunks
 from dwkmeans.execution.memory import BlockSize, block_size, measure_capacity
+from dwkmeans.execution.planning import plan_blocks
+from dwkmeans.execution.reading import read_records, read_values
+from dwkmeans.execution.row_weights import weight_blocks
 from dwkmeans.execution.table import Table, checked_weights
 from dwkmeans.execution.workers import check_workers
-from dwkmeans.model.schema import Column as SchemaColumn
-from dwkmeans.model.schema import Kind, Reason, Role, Schema
+from dwkmeans.model.schema import Column, Kind, Reason, Role, Schema
 from dwkmeans.report import reasons
 from dwkmeans.scan.block import Block
-from dwkmeans.sources.missing_codes import without_codes
+from dwkmeans.sources.columns import SourceColumn
+from dwkmeans.sources.missing_codes import as_stored, without_codes
+from dwkmeans.sources.names import name_finder
 from dwkmeans.sources.opening import open_source
 from dwkmeans.sources.options import ReadOptions, split_na_values
 from dwkmeans.sources.patterns import matching, suggestion
-from dwkmeans.sources.source import Column, Label, Source, name_finder
+from dwkmeans.sources.records import with_codes_as_nulls, with_parsed_numbers
+from dwkmeans.sources.source import Source
 from dwkmeans.storage.locations import Options, outages_as_os_errors
 
 Patterns = str | Sequence[str] | None
@@ -31,51 +38,35 @@ class Input:
     """What `open_table` returns. `WKMeans` takes it wherever it takes a table."""
 
     source: Source
-    unwanted: dict[str, str]  # name → why
+    unwanted: dict[str, Reason]  # the columns that the user has ruled out
     asked_for: frozenset[str] = frozenset()  # by their exact names
     missing_codes: list[float] = field(default_factory=list)
     storage_options: Options = field(default=None, repr=False)
 
-    @cached_property
-    def candidates(self) -> list[Column]:
-        return self.source.columns([name for name in self.source.names if name not in self.unwanted])
-
     @property
     def features(self) -> list[str]:
-        for column in self.candidates:
-            if column.dtype is None and column.name in self.asked_for:
-                raise _not_numeric(column)
-        names = [column.name for column in self.candidates if column.dtype is not None]
-        if not names:
-            whys = "; ".join(f"{name}: {why}" for name, why in list(self.left_out.items())[:5])
-            raise InputError(f"The table has no numeric columns to cluster ({whys or 'it has no columns'}).")
-        return names
+        return list(self.schema.names)
 
     @property
     def left_out(self) -> dict[str, str]:
-        why = self.unwanted | {column.name: column.why_not for column in self.candidates if column.dtype is None}
-        return {name: why[name] for name in self.source.names if name in why}
+        return reasons.left_out(Schema(self._columns))
 
     @cached_property
     def schema(self) -> Schema:
         """Every column with its kind and role. Nothing is transformed or scaled yet."""
-        kinds = {words: kind for kind, words in reasons.KINDS.items()}
-        causes = {words: reason for reason, words in reasons.REASONS.items()}
-        used, why = set(self.features), self.left_out
-        columns = [
-            SchemaColumn(name)
-            if name in used
-            else SchemaColumn(
-                name, kinds.get(why[name], Kind.UNKNOWN), Role.LEFT_OUT, causes.get(why[name], Reason.KIND)
-            )
-            for name in self.source.names
-        ]
-        return Schema(tuple(columns), self.source.named, tuple(self.missing_codes))
+        for column in self._columns:
+            if column.reason and column.name in self.asked_for and column.name not in self.unwanted:
+                raise _not_numeric(column)
+        schema = Schema(self._columns, self.source.named, tuple(self.missing_codes))
+        if not schema.features:
+            listed = "; ".join(f"{name}: {why}" for name, why in list(self.left_out.items())[:5])
+            raise InputError(f"The table has no numeric columns to cluster ({listed or 'it has no columns'}).")
+        return schema
 
     def weighted_by(self, sample_weight: Any) -> "Input":
         if not isinstance(sample_weight, str):
             return self
-        return replace(self, unwanted=self.unwanted | {self.find(sample_weight): "the row weights"})
+        return replace(self, unwanted=self.unwanted | {self.find(sample_weight): Reason.ROW_WEIGHTS})
 
     def find(self, name: str) -> str:
         found = self._finder(name)
@@ -87,9 +78,9 @@ class Input:
         return self._finder(name) is not None
 
     def check_numeric(self, names: Sequence[str]) -> None:
-        for column in self.source.columns(names) if self.source.is_cheap_to_judge else ():
-            if column.dtype is None and column.why_not != "empty":
-                raise _not_numeric(column)
+        for column in self.source.columns(names) if self.source.is_cheap_to_describe else ():
+            if column.reason not in (None, Reason.EMPTY):
+                raise _not_numeric(_in_schema(column))
 
     def dtype(self, names: Sequence[str]) -> np.dtype:
         return self.source.float_type(names)
@@ -99,32 +90,34 @@ class Input:
 
     def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
         check_workers(self.source.places())
-        edges = self.source.plan(names, size)
+        edges = plan_blocks(self.source, names, size)
         if not edges[-1]:
             raise InputError("The table has no rows (0 sample(s)). Check the input, and any filter on it.")
         return edges
 
     def values(self, names: Sequence[str], edges: np.ndarray, dtype: np.dtype | None = None) -> Blocks:
         dtype = dtype or self.dtype(names)
-        blocks = self.source.values(names, dtype, edges).map(_of_length, np.diff(edges).tolist())
-        if self.missing_codes and dtype.kind == "f":
-            blocks = blocks.map(partial(_blank, self._codes(names)))
-        return replace(self._watched(blocks), row_bytes=len(names) * dtype.itemsize)
+        codes = self._codes(names) if dtype.kind == "f" else None  # whole numbers have no NaN
+        return read_values(self.source, names, dtype, edges, codes)
 
     def label(self, names: Sequence[str], label: Label, values: Callable[[], Blocks]) -> Any:
-        """`label` applied to all rows, in the form that suits the input."""
-        if self.missing_codes:  # a Dask collection is labelled in its own chunks, and not through `values`
-            label = partial(_label_blanked, label, self._codes(names))
-        return self.source.label(names, self.dtype(names), label, values)
+        """`label` applied to all rows, in the form that suits the input. `values` gives what `self.values` does."""
+        if chunks := self.source.user_chunks(names, self.dtype(names)):
+            return label_user_chunks(chunks, self._codes(names), label)
+        return label_blocks(self.source, values(), label)
+
+    def kept(self, keep: Sequence[str], edges: np.ndarray) -> Blocks:
+        """Arrow tables of these columns as they are stored."""
+        return read_records(self.source, keep, edges)
 
     def records(self, names: Sequence[str], keep: Sequence[str], edges: np.ndarray) -> Blocks:
         """Arrow tables of the kept columns as they are, then of `names` with text and missing codes decoded."""
-        texts = [column.name for column in self.source.columns(names) if column.stored == "numbers as text"]
-        order = [*(name for name in keep if name not in names), *names]
-        records = self._watched(self.source.records(order, edges))
-        if texts:
-            records = records.map(partial(_with_numbers, texts), self.values(texts, edges))
-        return records.map(partial(_with_nulls, list(names), self._codes(names))) if self.missing_codes else records
+        records = self.kept([*(name for name in keep if name not in names), *names], edges)
+        if texts := [column.name for column in self.source.columns(names) if column.stored_as_text]:
+            records = records.map(partial(with_parsed_numbers, texts), self.values(texts, edges))
+        if (codes := self._codes(names)) is not None:
+            records = records.map(partial(with_codes_as_nulls, list(names), codes))
+        return records
 
     def table(self, names: list[str], edges: np.ndarray, sample_weight: Any = None) -> Table:
         values, dtype = self.values(names, edges), self.dtype(names)
@@ -135,41 +128,37 @@ class Input:
 
     def take(self, names: Sequence[str], edges: Callable[[], np.ndarray]) -> Any:
         """These columns as the same kind of object as the input, with each missing code as a missing cell."""
-        taken = self.source.take(names, lambda dtype: self.values(names, edges(), dtype))
+
+        def lazy_values(dtype: np.dtype) -> Any:
+            return self.values(names, edges(), dtype).to_dask(dtype, len(names))
+
+        taken = self.source.take(names, lazy_values)
         return without_codes(taken, self.missing_codes) if self.missing_codes else taken
 
-    def _watched(self, blocks: Blocks) -> Blocks:
-        return replace(blocks, guard=self.source.watch.check) if self.source.watch else blocks
+    @cached_property
+    def _columns(self) -> tuple[Column, ...]:
+        """An unwanted column is not looked at, since telling its kind may mean reading it."""
+        wanted = [name for name in self.source.names if name not in self.unwanted]
+        columns = {column.name: _in_schema(column) for column in self.source.columns(wanted)}
+        columns |= {name: Column(name, Kind.UNKNOWN, Role.LEFT_OUT, reason) for name, reason in self.unwanted.items()}
+        return tuple(columns[name] for name in self.source.names)
 
     @cached_property
-    def _finder(self) -> Any:
+    def _finder(self) -> Callable[[str], str | None]:
         return name_finder(self.source.names)
 
-    def _codes(self, names: Sequence[str]) -> np.ndarray:
-        """(codes, columns) as each column stores them: −9.9 is another number in float32."""
-        kinds = (each.dtype if each.dtype and each.dtype.kind == "f" else float for each in self.source.columns(names))
-        with np.errstate(over="ignore"):
-            return np.array([np.array(self.missing_codes, kind) for kind in kinds], float).T
+    def _codes(self, names: Sequence[str]) -> np.ndarray | None:
+        if not self.missing_codes:
+            return None
+        return as_stored(self.missing_codes, (column.dtype for column in self.source.columns(names)))
 
     def _weights(self, weights: Any, edges: np.ndarray) -> Blocks:
-        if isinstance(weights, str):
-            (column,) = self.source.columns([self.find(weights)])
-            if column.dtype is None:
-                raise _not_numeric(column)
-            return self.values([column.name], edges, np.dtype(float))
-        if hasattr(weights, "to_dask_array"):
-            weights = weights.to_dask_array()
-        is_lazy = hasattr(weights, "compute_chunk_sizes")
-        weights = weights.copy() if is_lazy else np.asarray(weights, dtype=float)
-        if np.isnan(weights.shape).any():
-            weights.compute_chunk_sizes()
-        if weights.shape not in ((edges[-1],), ()):
-            raise InputError(
-                f"sample_weight has shape {weights.shape}, and the table has {edges[-1]} rows. Give one for each."
-            )
-        if is_lazy:
-            return Blocks.of_collection(weights.rechunk((tuple(np.diff(edges).tolist()),), method="tasks"), edges)
-        return Blocks.hold([np.broadcast_to(weights, edges[-1])[rows] for rows in slices(edges)], edges)
+        if not isinstance(weights, str):
+            return weight_blocks(weights, edges)
+        (column,) = self.source.columns([self.find(weights)])
+        if column.reason:
+            raise _not_numeric(_in_schema(column))
+        return self.values([column.name], edges, np.dtype(float))
 
 
 def open_table(
@@ -195,10 +184,10 @@ def open_table(
     )
     reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
     with outages_as_os_errors():
-        source = open_source(data, reading, keep)
+        source = open_source(with_known_columns(data, reading.feature_dim), reading, keep, count_partitions)
     chosen = set(matching(columns, source.names, "columns") if columns else source.names)
-    unwanted = {name: "not chosen" for name in source.names if name not in chosen}
-    unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), "excluded")
+    unwanted = {name: Reason.NOT_CHOSEN for name in source.names if name not in chosen}
+    unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), Reason.EXCLUDED)
     asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
     return Input(source, unwanted, asked_for, reading.missing_codes, reading.storage_options)
 
@@ -207,39 +196,11 @@ def as_input(data: Any) -> Input:
     return data if isinstance(data, Input) else open_table(data)
 
 
+def _in_schema(column: SourceColumn) -> Column:
+    role = Role.LEFT_OUT if column.reason else Role.FEATURE
+    return Column(column.name, column.kind, role, column.reason)
+
+
 def _not_numeric(column: Column) -> InputError:
-    return InputError(f"Column {column.name!r} holds {column.why_not}, not numbers. Convert it, or leave it out.")
-
-
-def _with_numbers(names: list[str], records: Any, values: np.ndarray) -> Any:
-    from pyarrow.types import is_integer
-
-    for name, column in zip(names, values.T, strict=True):
-        if not is_integer(records[name].type):  # whole numbers are exact already, and a float may not be
-            records = records.set_column(records.column_names.index(name), name, [column])
-    return records
-
-
-def _with_nulls(names: list[str], codes: np.ndarray, records: Any) -> Any:
-    import pyarrow.compute as pc
-
-    for name, own in zip(names, codes.T, strict=True):
-        is_code = np.isin(records[name].cast("double", safe=False), own)
-        records = records.set_column(records.column_names.index(name), name, pc.if_else(is_code, None, records[name]))
-    return records
-
-
-def _blank(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.where(np.any([values == code for code in codes], axis=0), np.nan, values)
-
-
-def _label_blanked(label: Label, codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return label(_blank(codes, values))
-
-
-def _of_length(values: np.ndarray, length: int) -> np.ndarray:
-    if len(values) != length:
-        raise InputError(
-            f"A block had {length} rows and now has {len(values)}. The input must not change during a job."
-        )
-    return values
+    holds = reasons.why_left_out(column)
+    return InputError(f"Column {column.name!r} holds {holds}, not numbers. Convert it, or leave it out.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.sources.numbers import is_text
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.zarr_output import write_group, write_matrix
 
@@ -32,10 +33,10 @@ def _exact_blocks(data: Input, order: list[str], names: list[str], edges: np.nda
     kept = [column.name for column in columns if column.name not in names]
     if any(column.dtype is None for column in columns):
         raise _NotExact
-    is_float = np.array([column.stored.startswith("float") for column in columns])
+    is_float = np.array([column.stored_as_float for column in columns])
     blocks = data.values(names, edges, data.dtype(order))
     if kept:  # a kept column is copied as it is: no missing code is blanked in it
-        blocks = blocks.map(_beside, data.source.records(kept, edges))
+        blocks = blocks.map(_beside, data.kept(kept, edges))
     for block, is_exact in blocks.map(partial(_with_exactness, np.flatnonzero(~is_float))).stream("Copying"):
         if not is_exact:
             raise _NotExact
@@ -44,8 +45,6 @@ def _exact_blocks(data: Input, order: list[str], names: list[str], edges: np.nda
 
 def _beside(values: np.ndarray, kept: Any) -> np.ndarray | None:
     """None where a kept column is text, such as the id 007."""
-    from dwkmeans.sources.numbers import is_text
-
     if any(is_text(column.type) for column in kept.columns):
         return None
     columns = [np.asarray(column.cast("double", safe=False)) for column in kept.columns]

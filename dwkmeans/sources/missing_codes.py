@@ -1,15 +1,35 @@
-"""Blanks the numbers that stand for a missing cell, in any kind of table that `transform` returns."""
+"""Blanks the numbers that the user gave as marks of a missing cell."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 
+def as_stored(codes: Sequence[float], dtypes: Iterable[Any]) -> np.ndarray:
+    """(codes, columns), as columns of these types hold them: −9.9 is another number in float32."""
+    float_types = (dtype if dtype is not None and np.dtype(dtype).kind == "f" else float for dtype in dtypes)
+    with np.errstate(over="ignore"):
+        return np.array([np.array(codes, dtype) for dtype in float_types], float).T
+
+
+def is_code(stored_codes: np.ndarray, cells: Any) -> np.ndarray:
+    """Each of the `stored_codes` is one number for all cells, or a number for each column."""
+    cells = np.asarray(cells)
+    return np.any([cells == code for code in stored_codes], axis=0)
+
+
+def blank(stored_codes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """A copy in floats, with NaN for each code."""
+    blanked = cells.astype(_float_type(cells.dtype))
+    blanked[is_code(stored_codes, cells)] = np.nan
+    return blanked
+
+
 def without_codes(table: Any, codes: Sequence[float]) -> Any:
-    """The same kind of object, and as lazy as it was."""
+    """Any table that `transform` returns, as the same kind of object and as lazy as it was."""
     if isinstance(table, np.ndarray):
         return _in_array(codes, table)
     if "xarray" in sys.modules and isinstance(table, sys.modules["xarray"].DataArray):
@@ -27,16 +47,8 @@ def _float_type(stored: np.dtype) -> np.dtype:
     return np.result_type(stored, np.float32)
 
 
-def _as_stored(codes: Sequence[float], stored: Any) -> np.ndarray:
-    """−9.9 is another number in float32."""
-    with np.errstate(over="ignore"):
-        return np.array(codes, stored if np.dtype(stored).kind == "f" else float)
-
-
 def _in_array(codes: Sequence[float], cells: np.ndarray) -> np.ndarray:
-    blanked = cells.astype(_float_type(cells.dtype))
-    blanked[np.isin(cells, _as_stored(codes, cells.dtype))] = np.nan
-    return blanked
+    return blank(as_stored(codes, [cells.dtype]).ravel(), cells)
 
 
 def _in_pandas(codes: Sequence[float], frame: Any) -> Any:
@@ -49,9 +61,8 @@ def _in_pandas(codes: Sequence[float], frame: Any) -> Any:
         elif column.dtype.kind != "b":
             numbers = pd.to_numeric(column, errors="coerce")
             stored = getattr(numbers.dtype, "numpy_dtype", numbers.dtype)
-            blanked.isetitem(
-                at, column.mask(np.isin(numbers.to_numpy(float, na_value=np.nan), _as_stored(codes, stored)))
-            )
+            is_missing = is_code(as_stored(codes, [stored]), numbers.to_numpy(float, na_value=np.nan))
+            blanked.isetitem(at, column.mask(is_missing))
     return blanked
 
 
@@ -60,8 +71,9 @@ def _in_other_frame(codes: Sequence[float], native: Any) -> Any:
 
     frame = nw.from_native(native)
     blanked = []
-    for name, kind in frame.collect_schema().items():
-        if kind.is_numeric():
-            stored = _as_stored(codes, np.float32 if kind == nw.Float32 else float).tolist()
-            blanked.append(nw.when(~nw.col(name).cast(nw.Float64).is_in(stored)).then(nw.col(name)).alias(name))
+    for name, dtype in frame.collect_schema().items():
+        if dtype.is_numeric():
+            stored_codes = as_stored(codes, [np.float32 if dtype == nw.Float32 else float])
+            is_missing = nw.col(name).cast(nw.Float64).is_in(stored_codes.ravel().tolist())
+            blanked.append(nw.when(~is_missing).then(nw.col(name)).alias(name))
     return frame.with_columns(blanked).to_native()

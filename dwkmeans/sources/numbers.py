@@ -10,15 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dwkmeans.errors import InputError
-from dwkmeans.sources.source import Column, side_by_side
+from dwkmeans.sources.rows import side_by_side
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A", "#NA", "?", "-", ".")
-#: Cells of a text column by which it is judged.
-JUDGED_CELLS = 2000
+#: Cells of a text column from which its kind is told.
+SAMPLED_CELLS = 2000
 #: Booleans, and the negatives of typesetters and accountants.
 _SPELLINGS = {"^true$": "1", "^false$": "0", "−": "-", r"^\((.+)\)$|^(.+)-$": r"-\1\2"}
 _NUMERIC = re.compile(r"\s*[+\-−(]?[.,]?\d([\d.,]|[' \u00a0\u202f]\d{3}(?!\d))*([eE][+-]?\d+)?[)-]?\s*")
-_NOT_UTF_8 = "\ufffd"
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return pa.array(decoded, pa.large_string())
 
 
-def some_cells(column: pa.Array | pa.ChunkedArray, count: int = JUDGED_CELLS) -> pa.Array:
+def some_cells(column: pa.Array | pa.ChunkedArray, count: int = SAMPLED_CELLS) -> pa.Array:
     """About `count` of the cells that are present, evenly spread, as text."""
     cells = pa.table([as_text(column)], ["cells"]).drop_null()["cells"]
     return cells.take(np.arange(0, len(cells), max(len(cells) // count, 1))).combine_chunks().cast(pa.large_string())
@@ -95,40 +94,6 @@ def _spells(kind: pa.DataType, text: pa.Array | pa.ChunkedArray) -> bool:
         return text.cast(kind).cast(text.type).equals(text)
     except pa.ArrowInvalid:
         return False
-
-
-def arrow_column(name: str, kind: pa.DataType, cells: Callable[[], pa.Array], style: NumberFormat) -> Column:
-    """`cells` gives some of the column's values, and is called only for text and bytes."""
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return Column(name, (dtype := np.dtype(kind.to_pandas_dtype())).name, dtype)
-    if pa.types.is_decimal(kind):
-        return Column(name, "decimal", np.dtype(float))
-    if pa.types.is_temporal(kind):
-        return Column(name, str(kind), None, "durations" if pa.types.is_duration(kind) else "dates")
-    if not (is_text(kind) or is_bytes(kind)):
-        reason = "categories" if pa.types.is_dictionary(kind) else "empty" if pa.types.is_null(kind) else "not numbers"
-        return Column(name, "category" if pa.types.is_dictionary(kind) else str(kind), None, reason)
-    try:
-        text = as_text(cells())
-    except pa.ArrowInvalid:  # bytes that the source itself could not give as text
-        return Column(name, str(kind), None, "not numbers")
-    _, numbers, others = style.parse(text)
-    if numbers.sum() > others.sum():
-        return Column(name, "numbers as text", np.dtype(float))
-    return Column(name, "text" if is_text(kind) else str(kind), None, _why_no_numbers(pc.filter(text, others)))
-
-
-def _why_no_numbers(words: pa.Array) -> str:
-    """It quotes no cell, since it goes into the model and the report."""
-    if not len(words):
-        return "empty"
-    reasons = {
-        _NOT_UTF_8: "not numbers",
-        r"^\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}([ T]|\s*$)|\d{1,2}:\d\d)": "dates",
-        r"^[\s(+-]*[$€£]?\s*-?\d[\d., ]*\s*([$€£%)]| \pL{1,4})?\s*$": "numbers with a unit or mark that is not read",
-    }
-    fitting = (why for pattern, why in reasons.items() if np.mean(pc.match_substring_regex(words, pattern)) > 0.5)
-    return next(fitting, "text")
 
 
 def to_matrix(

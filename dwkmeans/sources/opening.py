@@ -11,14 +11,15 @@ import numpy as np
 from fsspec.utils import infer_compression
 
 from dwkmeans.errors import InputError
-from dwkmeans.sources.arrays.grid import open_matrix
+from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.zarr.place import find_store
+from dwkmeans.sources.columns import is_number
 from dwkmeans.sources.lakes import live_files
 from dwkmeans.sources.listing import list_files, partitions
 from dwkmeans.sources.numbers import NumberFormat
 from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.patterns import matching
-from dwkmeans.sources.source import Source
+from dwkmeans.sources.source import PartitionPass, Source
 from dwkmeans.storage.locations import Location, PathLike
 
 logger = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def is_path(data: Any) -> bool:
     return all(isinstance(path, str | os.PathLike) for path in paths)
 
 
-def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -> Source:
+def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str], partition_pass: PartitionPass) -> Source:
     """`verbatim` has patterns for the columns of a text file that must keep their spelling."""
     if options.decimal not in (None, ".", ","):
         raise InputError(f"decimal must be . or ,; got {options.decimal!r}.")
@@ -50,7 +51,7 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -
     if _is_a(data, "pandas", "DataFrame") or _is_a(data, "dask.dataframe", "DataFrame"):
         from dwkmeans.sources.frames.pandas import DaskFrame, Frame
 
-        return (Frame if _is_a(data, "pandas", "DataFrame") else DaskFrame)(data, style)
+        return Frame(data, style) if _is_a(data, "pandas", "DataFrame") else DaskFrame(data, style, partition_pass)
     if _is_a(data, "xarray", "DataArray", "Dataset"):
         from dwkmeans.sources.arrays.labelled import open_xarray
 
@@ -59,7 +60,7 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str] = ()) -
         from dwkmeans.sources.arrays.zarr.opening import open_zarr
 
         return open_zarr(data, options.feature_dim, strict=options.strict)
-    if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.size):
+    if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and is_number(data.dtype) and data.size):
         return open_matrix(data, feature_dim=options.feature_dim)
     if _is_other_frame(data):
         from dwkmeans.sources.frames.arrow import open_frame

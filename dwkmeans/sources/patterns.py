@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from dwkmeans.errors import InputError
-from dwkmeans.sources.source import name_finder
+from dwkmeans.sources.names import name_finder
 
 
 def matching(patterns: Sequence[str], names: Sequence[str], option: str | None = None) -> list[str]:

@@ -7,7 +7,9 @@ import os
 import re
 import shutil
 import stat
+import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +28,8 @@ SESSION_PROTOCOLS = {"sftp", "ssh"}
 
 PathLike = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
+
+_LOCKS: dict[Any, Any] = defaultdict(threading.RLock)  # by protocol
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +50,7 @@ class Location:
         return self.path if self.is_local else redact(self._fs.unstrip_protocol(self.path))
 
     def __truediv__(self, name: str) -> "Location":
-        path, query = self._path_and_query()
+        path, query = self.path_and_query()
         return self.at(f"{path.rstrip('/')}/{name}{query}")
 
     @property
@@ -71,13 +75,23 @@ class Location:
         """An object store has none, and cannot rename."""
         return self.is_local or self._is_session
 
+    def path_and_query(self) -> tuple[str, str]:
+        """The query of a web address, with its question mark, must stay at the end of every path made from it."""
+        path, mark, query = self.path.partition("?") if self.is_web else (self.path, "", "")
+        return path, mark + query
+
+    def one_at_a_time(self) -> contextlib.AbstractContextManager[Any]:
+        """A blocking file system may have one connection, on which the requests of two threads would mix."""
+        is_safe = self.is_local or self.fs.async_impl
+        return contextlib.nullcontext() if is_safe else _LOCKS[self.fs.protocol]
+
     @property
     def name(self) -> str:
-        return self._path_and_query()[0].rpartition("/")[2]
+        return self.path_and_query()[0].rpartition("/")[2]
 
     @property
     def parent(self) -> "Location":
-        path, query = self._path_and_query()
+        path, query = self.path_and_query()
         return self.at((path.rpartition("/")[0] or "/") + query)
 
     def exists(self) -> bool:
@@ -187,10 +201,6 @@ class Location:
     @property
     def _is_session(self) -> bool:
         return not SESSION_PROTOCOLS.isdisjoint(self._fs.protocol)
-
-    def _path_and_query(self) -> tuple[str, str]:
-        path, mark, query = self.path.partition("?") if self.is_web else (self.path, "", "")
-        return path, mark + query
 
 
 def _options_for(url: str, given: Options) -> dict[str, Any]:

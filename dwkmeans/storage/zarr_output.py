@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from zarr.codecs import BloscCodec
 
 from dwkmeans.errors import InputError
-from dwkmeans.sources.arrays.grid import Layout
+from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.ownership import MARK
 

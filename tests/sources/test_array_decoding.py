@@ -51,7 +51,7 @@ def test_every_route_gives_the_same_values(tmp_path, case, zarr_format):
         np.testing.assert_allclose(cells(give(tmp_path)), expected, err_msg=route)
         source, names = open_table(give(tmp_path)).source, ["x2", "x0"]
         edges = np.array([0, 80])
-        taken = source.take(names, lambda dtype: Input(source, {}).values(names, edges, dtype))  # noqa: B023
+        taken = Input(source, {}).take(names, lambda: edges)  # noqa: B023
         taken = taken.v if isinstance(taken, xr.Dataset) else taken
         rows = np.asarray(taken).reshape(2, -1).T if taken.ndim == 3 else np.asarray(taken)
         np.testing.assert_allclose(rows, expected[:, [2, 0]], err_msg=route)

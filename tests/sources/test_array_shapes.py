@@ -15,7 +15,7 @@ from zarr.dtype import VariableLengthBytes
 
 from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.jobs.inputs import Input
-from dwkmeans.sources.arrays.grid import open_matrix
+from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.npy import open_npy
 from dwkmeans.storage.locations import Location
 
@@ -107,7 +107,7 @@ def test_text_in_a_group_is_left_out_and_can_be_kept(tmp_path, dtype, zarr_forma
     texts[:300] = np.array([text] * 300, texts.dtype)
     opened = open_table(tmp_path)
     assert opened.left_out == {"name": "text"}
-    (records,) = opened.source.records(["name"], np.array([0, 600])).collect("Reading")
+    (records,) = opened.kept(["name"], np.array([0, 600])).collect("Reading")
     assert records["name"].to_pylist() == [text] * 300 + [text[:0]] * 300
 
 

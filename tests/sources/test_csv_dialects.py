@@ -18,6 +18,7 @@ import pytest
 from test_csv import read
 
 from dwkmeans import InputError
+from dwkmeans.jobs.inputs import Input
 from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.text.files import CsvFiles
 from dwkmeans.storage.locations import Location, digest
@@ -210,7 +211,7 @@ def test_a_progress_bar_that_cannot_be_set(write, monkeypatch):
 
 def records(source, name):
     edges = np.array([0, source._reader.file_edges[-1]])
-    return source.records([name], edges).collect("")[0][name]
+    return Input(source, {}).kept([name], edges).collect("")[0][name]
 
 
 @pytest.mark.parametrize("late", [False, True])

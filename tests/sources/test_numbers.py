@@ -3,7 +3,9 @@ import pyarrow as pa
 import pytest
 
 from dwkmeans import InputError
-from dwkmeans.sources.numbers import NumberFormat, arrow_column, exact_integer_type, to_matrix
+from dwkmeans.model.schema import Kind
+from dwkmeans.sources.columns import arrow_column
+from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, to_matrix
 
 BYTES = [pa.binary(), pa.large_binary(), pa.binary_view()]
 
@@ -21,18 +23,18 @@ def test_every_kind_of_text_holds_numbers(kind):
     cells = pa.array(["1.5", "NA", None, "1,000"], kind)
     assert judge(cells).dtype == float
     np.testing.assert_array_equal(numbers(cells), [1.5, np.nan, np.nan, 1000])
-    assert judge(pa.array(["red", "green"], kind)).why_not == "text"
+    assert judge(pa.array(["red", "green"], kind)).kind is Kind.TEXT
 
 
 @pytest.mark.parametrize("kind", BYTES, ids=str)
 def test_bytes_that_are_no_text_are_no_numbers(kind):
-    assert judge(pa.array([b"\xff\xd8", b"\x89PNG", None], kind)).why_not == "not numbers"
+    assert judge(pa.array([b"\xff\xd8", b"\x89PNG", None], kind)).kind is Kind.OTHER
     with pytest.raises(InputError, match=r"should hold numbers.*in row 1"):
         numbers(pa.array([b"1", b"\xff"], kind))
 
 
-def test_a_reason_quotes_no_cell():
-    assert judge(pa.array(["+49 30 901820", "$5"])).why_not == "numbers with a unit or mark that is not read"
+def test_numbers_with_a_unit_are_told_from_text():
+    assert judge(pa.array(["+49 30 901820", "$5"])).kind is Kind.NUMBER_WITH_UNIT
 
 
 @pytest.mark.parametrize(

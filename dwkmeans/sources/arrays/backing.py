@@ -4,18 +4,16 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.base
 
+from dwkmeans.sources.arrays.grid import Grid
 from dwkmeans.sources.watch import Watch
 from dwkmeans.storage.locations import Location
 
-if TYPE_CHECKING:
-    from dwkmeans.sources.arrays.grid import Grid
 
-
-def watch_backing(grid: "Grid", cells: Sequence[Any], sources: Sequence[Any] = ()) -> None:
+def watch_backing(grid: Grid, cells: Sequence[Any], sources: Sequence[Any] = ()) -> None:
     """`sources` are the paths that xarray has noted. Their files count where no Zarr array is found.
 
     Dask names an array by its path, so the files must also be part of a checkpoint's identity.

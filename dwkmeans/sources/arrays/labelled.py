@@ -6,10 +6,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dwkmeans.errors import InputError
+from dwkmeans.model.schema import Reason
 from dwkmeans.sources.arrays.axes import FeatureDim, feature_axis
-from dwkmeans.sources.arrays.grid import Grid, Layout, Stored, Variable, open_matrix
+from dwkmeans.sources.arrays.grid import Grid
+from dwkmeans.sources.arrays.matrix import open_matrix
+from dwkmeans.sources.arrays.variable import Stored, Variable
 from dwkmeans.sources.arrays.views import Transposed
-from dwkmeans.sources.source import Column, unique_names
+from dwkmeans.sources.columns import SourceColumn, is_number, kind_of
+from dwkmeans.sources.names import unique_names
+from dwkmeans.storage.layout import Layout
 
 
 class Labelled(NamedTuple):
@@ -36,7 +41,7 @@ def open_labelled(
 
     def precedence(name: str) -> tuple[bool, bool, int]:
         array = arrays[name].array
-        return name not in bounds, array.dtype.kind in "biuf" and bool(array.shape), math.prod(array.shape)
+        return name not in bounds, is_number(array.dtype) and bool(array.shape), math.prod(array.shape)
 
     main = arrays[max(arrays, key=precedence)]
     if not main.array.shape:
@@ -46,7 +51,9 @@ def open_labelled(
         name: each for name, each in arrays.items() if (each.array.shape, each.dims) == (main.array.shape, main.dims)
     }
     others = [
-        Column(name, str(each.array.dtype), None, "another shape") for name, each in arrays.items() if name not in alike
+        SourceColumn(name, str(each.array.dtype), kind_of(each.array.dtype), reason=Reason.OTHER_SHAPE)
+        for name, each in arrays.items()
+        if name not in alike
     ]
     rank = len(main.array.shape)
     if len(alike) == 1 and rank > 1 and not main.dims:

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from dwkmeans.errors import InputError
-from dwkmeans.execution.memory import BlockSize
 from dwkmeans.sources.arrays.axes import FeatureDim
-from dwkmeans.sources.arrays.grid import Grid, Region, open_matrix
+from dwkmeans.sources.arrays.grid import Grid
+from dwkmeans.sources.arrays.matrix import open_matrix
+from dwkmeans.sources.arrays.variable import Region
+from dwkmeans.sources.columns import is_number
 from dwkmeans.sources.watch import Watch
 from dwkmeans.storage.locations import Location, unreadable
 
@@ -58,7 +60,7 @@ class NpyArray:
         parts = self.place.fs.cat_ranges([self.place.path] * len(spans), starts, ends, on_error="raise")
         return np.frombuffer(b"".join(parts), self.dtype).reshape(len(spans), spans[0][1] - spans[0][0])
 
-    def row_edges(self, axis: int, line: int, size: BlockSize) -> None:
+    def row_chunks(self, axis: int, slice_rows: int) -> None:
         return None
 
     def fingerprint(self) -> str:
@@ -78,6 +80,6 @@ def open_npy(file: Location, feature_dim: FeatureDim = None) -> Grid:
         )
     except ValueError as error:
         raise unreadable(file, error) from error
-    if dtype.kind not in "biuf":
+    if not is_number(dtype):
         raise InputError(f"{file} holds {dtype}, not real numbers. Save a numeric array, or use Parquet.")
     return open_matrix(NpyArray(file, shape, dtype, fortran, head.tell()), feature_dim=feature_dim).watching(watch)

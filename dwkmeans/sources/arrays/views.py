@@ -8,9 +8,9 @@ from typing import Any
 import dask.base
 import numpy as np
 
-from dwkmeans.execution.memory import BlockSize
-from dwkmeans.sources.arrays.grid import Region, Stored
 from dwkmeans.sources.arrays.packing import RASTER_ATTRIBUTES, Packing, find_packing
+from dwkmeans.sources.arrays.variable import Region, Stored
+from dwkmeans.sources.rows import Chunks
 from dwkmeans.storage.locations import Location, digest
 
 
@@ -35,7 +35,7 @@ class Decoded:
     def __init__(self, stored: Stored, packing: Packing, raster_codes: list[Any]) -> None:
         self._stored, self._packing, self._raster_codes = stored, packing, raster_codes
         self.shape, self.dtype, self.place = stored.shape, packing.dtype, stored.place
-        self.row_edges, self.facts = stored.row_edges, stored.facts
+        self.row_chunks, self.facts = stored.row_chunks, stored.facts
 
     def read(self, region: Region) -> np.ndarray:
         return self._packing.decode(self._stored.read(region), region)
@@ -58,9 +58,11 @@ class OnDisk:
     def read(self, region: Region) -> np.ndarray:
         return self.variable[region].values
 
-    def row_edges(self, axis: int, line: int, size: BlockSize) -> np.ndarray | None:
+    def row_chunks(self, axis: int, slice_rows: int) -> Chunks | None:
         step = self.variable.encoding.get("preferred_chunks", {}).get(self.variable.dims[axis])
-        return np.append(np.arange(0, self.shape[axis], step), self.shape[axis]) if isinstance(step, int) else None
+        if not isinstance(step, int):
+            return None
+        return np.append(np.arange(0, self.shape[axis], step), self.shape[axis]) * slice_rows
 
     def fingerprint(self) -> str:
         return dask.base.tokenize(self.variable.chunk().data)
@@ -78,5 +80,5 @@ class Transposed:
     def read(self, region: Region) -> np.ndarray:
         return self._stored.read(tuple(region[axis] for axis in np.argsort(self._axes))).transpose(self._axes)
 
-    def row_edges(self, axis: int, line: int, size: BlockSize) -> np.ndarray | None:
-        return self._stored.row_edges(self._axes[axis], line, size)
+    def row_chunks(self, axis: int, slice_rows: int) -> Chunks | None:
+        return self._stored.row_chunks(self._axes[axis], slice_rows)

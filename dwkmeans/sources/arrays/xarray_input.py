@@ -15,7 +15,7 @@ from dwkmeans.sources.arrays.packing import CF_ATTRIBUTES, RASTER_ATTRIBUTES, in
 from dwkmeans.sources.arrays.sparse_refusal import refuse_sparse_cells
 from dwkmeans.sources.arrays.views import OnDisk, decoded
 from dwkmeans.sources.arrays.xarray_internals import is_loaded, lazy_cells
-from dwkmeans.sources.source import unique_names
+from dwkmeans.sources.names import unique_names
 
 
 def open_xarray(data: Any, feature_dim: FeatureDim) -> Grid:

@@ -10,13 +10,14 @@ import narwhals
 import numpy as np
 import pyarrow as pa
 
-from dwkmeans.execution.blocks import Blocks, slices
-from dwkmeans.execution.memory import BlockSize
-from dwkmeans.sources.numbers import NumberFormat, arrow_column, some_cells, to_matrix
+from dwkmeans.sources.columns import SourceColumn, arrow_column
+from dwkmeans.sources.names import unique_names
+from dwkmeans.sources.numbers import NumberFormat, some_cells, to_matrix
 from dwkmeans.sources.parquet.files import ParquetFiles
 from dwkmeans.sources.parquet.part import open_part
+from dwkmeans.sources.rows import Chunking, Converted, InMemory, Rows
 from dwkmeans.sources.scratch import Scratch
-from dwkmeans.sources.source import Column, Source, unique_names
+from dwkmeans.sources.source import Source
 from dwkmeans.storage.locations import Location
 
 
@@ -38,21 +39,21 @@ class ArrowTable(Source):
         self.names = unique_names(table.column_names)
         self._frame, self._table, self._style = frame, table.rename_columns(self.names), style
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
+    def columns(self, names: Sequence[str]) -> list[SourceColumn]:
         return [
             arrow_column(name, self._table[name].type, partial(some_cells, self._table[name]), self._style)
             for name in names
         ]
 
-    def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
-        return size.split(len(self._table)) if len(self._table) else np.zeros(1, int)
+    def chunking(self, names: Sequence[str]) -> Chunking:
+        return Chunking(len(self._table))
 
-    def values(self, names: Sequence[str], dtype: np.dtype, edges: np.ndarray) -> Blocks:
+    def values(self, names: Sequence[str], dtype: np.dtype) -> Rows:
         table = self._table.select(list(names))
-        parts = Blocks.hold([_Rows(table[rows]) for rows in slices(edges)], edges)
-        return parts.map(partial(_values, dtype, self._style), edges[:-1].tolist())
+        slices = InMemory(lambda rows: _Slice(table[rows], rows.start))
+        return Converted(partial(_to_values, dtype, self._style), [slices])
 
-    def take(self, names: Sequence[str], blocks: Any = None) -> Any:
+    def take(self, names: Sequence[str], lazy_values: Any = None) -> Any:
         return self._table.select(list(names)) if self._frame is None else self._frame.select(names).to_native()
 
     def fingerprint(self) -> str:
@@ -62,19 +63,20 @@ class ArrowTable(Source):
         return digest.hexdigest()
 
 
-class _Rows:
+class _Slice:
     """A slice of a table. Pickled as it is, it would take the buffers of the whole table to a worker."""
 
-    def __init__(self, table: pa.Table) -> None:
-        self.table = table
+    def __init__(self, table: pa.Table, start: int) -> None:
+        self.table, self.start = table, start
 
     def __reduce__(self) -> tuple[Any, ...]:
         columns = [pa.concat_arrays(column.chunks) for column in self.table.columns]
-        return _Rows, (pa.table(columns, schema=self.table.schema),)
+        return _Slice, (pa.table(columns, schema=self.table.schema), self.start)
 
 
-def _values(dtype: np.dtype, style: NumberFormat, rows: _Rows, start: int) -> np.ndarray:
-    return to_matrix(rows.table.columns, rows.table.column_names, dtype, style, lambda row: f"in row {start + row}")
+def _to_values(dtype: np.dtype, style: NumberFormat, rows: _Slice) -> np.ndarray:
+    table = rows.table
+    return to_matrix(table.columns, table.column_names, dtype, style, lambda row: f"in row {rows.start + row}")
 
 
 class Query(ParquetFiles):
@@ -87,7 +89,7 @@ class Query(ParquetFiles):
         os.chmod(self._copy, 0o600)
         super().__init__([open_part(Location.of(self._copy))], style, scratch)
 
-    def take(self, names: Sequence[str], blocks: Any = None) -> Any:
+    def take(self, names: Sequence[str], lazy_values: Any = None) -> Any:
         return self._frame.select(names).to_native()
 
     def fingerprint(self) -> str:

@@ -1,6 +1,6 @@
 """Parquet files as one table, matched by column name."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,16 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from dwkmeans.errors import InputError
-from dwkmeans.execution.blocks import Blocks
-from dwkmeans.execution.memory import BlockSize
+from dwkmeans.model.schema import Kind, Reason
+from dwkmeans.sources.columns import SourceColumn, arrow_column
 from dwkmeans.sources.listing import Partition
-from dwkmeans.sources.numbers import NumberFormat, arrow_column, exact_integer_type, some_cells, to_matrix
+from dwkmeans.sources.names import name_finder
+from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, some_cells, to_matrix
 from dwkmeans.sources.parquet.part import Part, open_part
-from dwkmeans.sources.source import Column, Source, name_finder
+from dwkmeans.sources.rows import Chunking, InStorage, Rows
+from dwkmeans.sources.source import LazyValues, Source
 from dwkmeans.storage.locations import Location, digest
 
 INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")
-JUDGED_ROWS = 200_000  # of one row group
+SAMPLED_ROWS = 200_000  # of one row group
 
 
 @dataclass(frozen=True)
@@ -62,33 +64,31 @@ class ParquetFiles(Source):
         saved = (files[0][1].pandas_metadata or {}).get("index_columns", [])
         self._indexes = {name for name in self.names if name in saved or name.startswith(INDEX_PREFIXES)}
         self._coded = _coded_columns(files[0][1])
-        self._judged: dict[str, Column] = {}
+        self._described: dict[str, SourceColumn] = {}
 
-    def columns(self, names: Sequence[str]) -> list[Column]:
-        for name in set(names) - self._judged.keys():
-            column = arrow_column(name, self._types[name], partial(self._cells, name), self._reader.style)
-            why_not = "a saved row index" if name in self._indexes else self._coded.get(name)
-            self._judged[name] = Column(name, column.stored, None, why_not) if why_not else column
-        return [self._judged[name] for name in names]
+    def columns(self, names: Sequence[str]) -> list[SourceColumn]:
+        for name in set(names) - self._described.keys():
+            self._described[name] = self._column(name)
+        return [self._described[name] for name in names]
 
-    def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
-        placed = zip(self._reader.parts, self._reader.file_edges, strict=False)
-        return size.plan(np.concatenate([part.group_edges + start for part, start in placed]))
+    def chunking(self, names: Sequence[str]) -> Chunking:
+        file_edges = self._reader.file_edges
+        group_edges = [part.group_edges + start for part, start in zip(self._reader.parts, file_edges, strict=False)]
+        return Chunking(int(file_edges[-1]), [np.concatenate(group_edges)])
 
-    def values(self, names: Sequence[str], dtype: np.dtype, edges: np.ndarray) -> Blocks:
+    def values(self, names: Sequence[str], dtype: np.dtype) -> Rows:
         self._check_everywhere(names)
-        return Blocks.read(partial(self._reader.values, list(names), dtype), edges)
+        return InStorage(partial(self._reader.values, list(names), dtype))
 
-    def records(self, names: Sequence[str], edges: np.ndarray) -> Blocks:
+    def records(self, names: Sequence[str]) -> Rows:
         self._check_everywhere(names)
         schema = pa.schema([(name, self._record_type(name)) for name in names])
-        return Blocks.read(partial(self._reader.records, schema), edges)
+        return InStorage(partial(self._reader.records, schema))
 
-    def take(self, names: Sequence[str], blocks: Callable[[np.dtype], Blocks]) -> Any:
+    def take(self, names: Sequence[str], lazy_values: LazyValues) -> Any:
         import dask.dataframe as dd
 
-        dtype = self.float_type(names)
-        return dd.from_dask_array(blocks(dtype).to_dask(dtype, len(names)), columns=list(names))
+        return dd.from_dask_array(lazy_values(self.float_type(names)), columns=list(names))
 
     def origins(self, rows: slice) -> list[tuple[str, slice]]:
         return [(part.title, own) for part, own in self._reader.pieces(rows)]
@@ -102,6 +102,14 @@ class ParquetFiles(Source):
     def facts(self) -> dict[str, str]:
         groups = sum(len(part.group_edges) - 1 for part in self._reader.parts)
         return {"format": "Parquet", "files": f"{len(self._reader.parts):,}, with {groups:,} row groups"}
+
+    def _column(self, name: str) -> SourceColumn:
+        column = arrow_column(name, self._types[name], partial(self._cells, name), self._reader.style)
+        if name in self._indexes:
+            return column.left_out(Reason.ROW_INDEX)
+        if name in self._coded:
+            return column.left_out(Reason.KIND, self._coded[name])
+        return column
 
     def _record_type(self, name: str) -> pa.DataType:
         kind = self._types[name]
@@ -127,7 +135,7 @@ class ParquetFiles(Source):
             if tried >= 3 and any(map(len, found)):
                 break
             part, rows = groups[at]
-            found.append(some_cells(part.read([name], slice(rows.start, min(rows.stop, rows.start + JUDGED_ROWS)))[0]))
+            found.append(some_cells(part.read([name], slice(rows.start, min(rows.stop, rows.start + SAMPLED_ROWS)))[0]))
         return pa.concat_arrays(found)
 
 
@@ -144,14 +152,14 @@ def open_parquet(
     return ParquetFiles(parts, style)
 
 
-def _coded_columns(schema: pa.Schema) -> dict[str, str]:
+def _coded_columns(schema: pa.Schema) -> dict[str, Kind]:
     """Parquet stores pandas' integer categories and periods as plain integers."""
     found = {}
     for column in (schema.pandas_metadata or {}).get("columns", []):
         if column["pandas_type"] == "categorical":
-            found[column["field_name"]] = "categories"
+            found[column["field_name"]] = Kind.CATEGORY
         elif str(column["numpy_type"]).startswith("period"):
-            found[column["field_name"]] = "dates"
+            found[column["field_name"]] = Kind.DATE
     return found
 
 

@@ -10,14 +10,14 @@ from dwkmeans.sources.numbers import NumberFormat
 from dwkmeans.sources.text.dialect import Dialect
 from dwkmeans.storage.locations import Location
 
-JUDGED_FILES = 8
+SAMPLED_FILES = 8
 
 
 def find_decimal(files: list[Location], dialects: list[Dialect]) -> str:
     """The decimal mark. Files that differ in their delimiter were saved apart, and are judged apart."""
     marks = {}
     for delimiter in dict.fromkeys(dialect.delimiter for dialect in dialects):
-        alike = [at for at, dialect in enumerate(dialects) if dialect.delimiter == delimiter][:JUDGED_FILES]
+        alike = [at for at, dialect in enumerate(dialects) if dialect.delimiter == delimiter][:SAMPLED_FILES]
         marks[_decimal_mark(files[alike[0]], [dialects[at] for at in alike])] = files[alike[0]]
     if "." in marks and "," in marks:
         raise InputError(f"{marks['.']} has decimal points and {marks[',']} has decimal commas. Save them alike.")

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dwkmeans.sources.names import name_finder, unique_names
 from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, is_text
 from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.parquet.files import ParquetFiles
 from dwkmeans.sources.parquet.part import Part, open_part
 from dwkmeans.sources.scratch import Scratch
-from dwkmeans.sources.source import name_finder, unique_names
 from dwkmeans.sources.text.decimal import find_decimal
 from dwkmeans.sources.text.dialect import Dialect, read_dialect
 from dwkmeans.sources.text.parse import LONG_WHOLE, NUMBERS, TEXT, WORDS, connect, parse_csv

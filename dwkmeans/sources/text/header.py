@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from dwkmeans.errors import InputError
+from dwkmeans.sources.names import unique_names
 from dwkmeans.sources.numbers import NumberFormat, looks_numeric
 from dwkmeans.sources.options import ReadOptions
-from dwkmeans.sources.source import unique_names
 from dwkmeans.sources.text.syntax import Row, Split
 from dwkmeans.storage.locations import Location
 
 logger = logging.getLogger(__name__)
 
-MOST_TITLE_ROWS, MOST_NOTE_ROWS, JUDGED_ROWS = 50, 2, 20
+MOST_TITLE_ROWS, MOST_NOTE_ROWS, SAMPLED_ROWS = 50, 2, 20
 INDEX_NAME = "__index_level_0__"
 #: Stands in for a value, and so is no unit, even where it fills a row.
 _FAILED_VALUE = re.compile(
@@ -152,7 +152,7 @@ def _is_note(cells: list[str], data: list[Row], missing: set[str]) -> bool:
     filled = {at for at, cell in enumerate(cells) if cell.strip().lower() not in missing}
     words = set()
     for at in sorted(filled):
-        column = [cell for row in data[:JUDGED_ROWS] if (cell := row.cells[at]).strip().lower() not in missing]
+        column = [cell for row in data[:SAMPLED_ROWS] if (cell := row.cells[at]).strip().lower() not in missing]
         if 2 * sum(map(looks_numeric, column)) <= len(column):
             continue
         is_value = looks_numeric(cells[at]) or _FAILED_VALUE.fullmatch(cells[at].strip().lower())
@@ -164,7 +164,7 @@ def _is_note(cells: list[str], data: list[Row], missing: set[str]) -> bool:
 
 
 def _numeric_columns(body: list[Row]) -> list[int]:
-    columns = zip(*(row.cells for row in body[:JUDGED_ROWS]), strict=True)
+    columns = zip(*(row.cells for row in body[:SAMPLED_ROWS]), strict=True)
     return [at for at, cells in enumerate(columns) if 2 * sum(map(looks_numeric, cells)) > len(cells)]
 
 

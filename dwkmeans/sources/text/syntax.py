@@ -12,7 +12,7 @@ from dwkmeans.sources.numbers import looks_numeric
 
 #: A tie goes to the first: commas and spaces also occur inside numbers and prose.
 DELIMITERS = "\t;|, "
-HEAD_ROWS, JUDGED_ROWS, JUDGED_FIELDS = 2000, 20, 200
+HEAD_ROWS, SAMPLED_ROWS, SAMPLED_FIELDS = 2000, 20, 200
 #: A delimiter stays in the running if it fits this share of the rows that the best one fits.
 NEARLY_AS_MANY = 0.8
 LONGEST_CELL = 2**31 - 1
@@ -125,15 +125,15 @@ def _is_one_grouped_column(split: Split) -> bool:
 
 def _merit(split: Split) -> tuple[bool, bool, float]:
     """The right delimiter gives a row of names, and leaves the fewest digits stuck in text."""
-    first, *others = (cells[:JUDGED_FIELDS] for cells in split.fitting)
-    judged = others[-JUDGED_ROWS:] or [first]
+    first, *others = (cells[:SAMPLED_FIELDS] for cells in split.fitting)
+    judged = others[-SAMPLED_ROWS:] or [first]
     cells = [cell for row in judged for cell in row]
     numbers = [cell for cell in cells if looks_numeric(cell) and not _SEVERAL_NUMBERS.search(cell)]
     is_spaced = split.syntax.delimiter == " "
     if is_spaced and len(numbers) <= len(judged):  # as in Room 12,3, where the space is part of a name
         numbers = []
     share_in_numbers = _count_digits(numbers) / max(_count_digits(cells), 1)
-    has_names = any(_is_name_above_numbers(*column) for column in zip(first, *others[-JUDGED_ROWS:], strict=True))
+    has_names = any(_is_name_above_numbers(*column) for column in zip(first, *others[-SAMPLED_ROWS:], strict=True))
     return has_names, has_names and not is_spaced, share_in_numbers
 
 

@@ -19,7 +19,7 @@ from dwkmeans.errors import InputError
 from dwkmeans.sources.arrays.zarr import web as zarr_web
 from dwkmeans.sources.arrays.zarr.internals import get, sync
 from dwkmeans.sources.arrays.zarr.place import find_zipped, has_metadata
-from dwkmeans.sources.arrays.zarr.stores import ArchiveStore, BlockingStore, CheckedStore, WebStore, one_at_a_time
+from dwkmeans.sources.arrays.zarr.stores import ArchiveStore, BlockingStore, CheckedStore, WebStore
 from dwkmeans.storage.locations import ZARR_MARKERS, Location, digest, redact
 
 #: Chunks of an array on a web server whose headers a watch compares.
@@ -124,7 +124,7 @@ class FolderAddress(Address):
     def absent(self, array: zarr.Array) -> list[str]:
         prefix = f"{self._place.path.strip('/')}/".lstrip("/")
         present: set[str] = set()
-        with one_at_a_time(self.root), suppress(PermissionError):
+        with self.root.one_at_a_time(), suppress(PermissionError):
             present = {path.lstrip("/").removeprefix(prefix) for path in self._place.files()}
         if not present & {"zarr.json", ".zarray"}:  # it cannot be listed, so every chunk must be there
             return []
@@ -183,7 +183,8 @@ class WebAddress(Address):
         return partial(_web_stamp, [self.place(array), *map(self._file, keys[::stride])])
 
     def _file(self, name: str) -> Location:
-        return zarr_web.below(self.root, self.key(name))
+        key = self.key(name)
+        return self.root / key if key else self.root
 
 
 def address_of_path(place: Location) -> Address:
@@ -216,7 +217,7 @@ def chunk_keys(array: zarr.Array) -> Iterator[str]:
 
 
 def _folder(place: Location) -> Address:
-    if zarr_web.is_web(place):
+    if place.is_web:
         return WebAddress(CheckedStore(WebStore(place), str(place)), "", place)
     is_blocking = not (place.is_local or place.fs.async_impl)
     return FolderAddress(BlockingStore(place) if is_blocking else place.zarr_store(read_only=True), "", place)
@@ -232,7 +233,7 @@ def _blocking(fs: Any) -> Any:
 
 def _stamp(place: Location) -> str:
     try:
-        with one_at_a_time(place):
+        with place.one_at_a_time():
             return place.fingerprint()
     except FileNotFoundError:
         return "absent"

@@ -20,10 +20,11 @@ from zarr.abc.store import RangeByteRequest
 from zarr.storage import MemoryStore
 
 from dwkmeans.errors import InputError
-from dwkmeans.execution.memory import BlockSize
-from dwkmeans.sources.arrays.grid import Region
+from dwkmeans.sources.arrays.variable import Region
 from dwkmeans.sources.arrays.zarr.address import Address, address_of_node
 from dwkmeans.sources.arrays.zarr.internals import get, sync
+from dwkmeans.sources.columns import is_number
+from dwkmeans.sources.rows import CompressedChunks
 from dwkmeans.sources.watch import changed
 from dwkmeans.storage.locations import unreadable
 
@@ -111,15 +112,13 @@ class ZarrArray:
                 raise unreadable(f"Chunk {piece.key} of {self._name}", error) from error
         return block
 
-    def row_edges(self, axis: int, line: int, size: BlockSize) -> np.ndarray:
-        size.check_chunk(math.prod(self._array.chunks) * self.dtype.itemsize, self._name)
-        step = self._grid[axis] if self._grid[axis] * line <= size.rows else self._array.chunks[axis]
-        if (times := -(-min(step, self.shape[axis]) * line // size.most_rows)) > 2:
-            logger.warning(
-                "The chunks of %s are so long that each is decoded %d times in a pass. "
-                "`dwkmeans convert` rewrites it in chunks that are read once.", self._name, times,
-            )  # fmt: skip
-        return np.append(np.arange(0, self.shape[axis], step), self.shape[axis])
+    def row_chunks(self, axis: int, slice_rows: int) -> CompressedChunks:
+        return CompressedChunks(
+            self._name,
+            rows=self._array.chunks[axis] * slice_rows,
+            shard_rows=self._grid[axis] * slice_rows,
+            decoded_bytes=math.prod(self._array.chunks) * self.dtype.itemsize,
+        )
 
     def fingerprint(self) -> str:
         self._is_digested = True
@@ -198,7 +197,7 @@ def _split(indices: np.ndarray, step: int) -> Iterator[tuple[int, Any, Any, slic
 
 def _plain_codec(array: zarr.Array) -> PlainCodec | None:
     """How to decode a chunk that is only numbers, compressed at most once."""
-    if array.filters or array.shards or array.dtype.kind not in "biuf" or len(array.compressors) > 1:
+    if array.filters or array.shards or not is_number(array.dtype) or len(array.compressors) > 1:
         return None
     metadata: Any = array.metadata
     if metadata.zarr_format == 2:

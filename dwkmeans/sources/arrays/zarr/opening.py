@@ -7,16 +7,19 @@ import zarr
 
 from dwkmeans.errors import InputError
 from dwkmeans.sources.arrays.axes import FeatureDim, feature_axis
-from dwkmeans.sources.arrays.grid import Grid, Layout, Variable, open_matrix
+from dwkmeans.sources.arrays.grid import Grid
 from dwkmeans.sources.arrays.labelled import Labelled, open_labelled
+from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.packing import inherited
 from dwkmeans.sources.arrays.sparse_refusal import has_sparse_parts, sparse_error
+from dwkmeans.sources.arrays.variable import Variable
 from dwkmeans.sources.arrays.views import decoded
 from dwkmeans.sources.arrays.zarr import conventions
 from dwkmeans.sources.arrays.zarr.address import Address, address_of_node, address_of_path
 from dwkmeans.sources.arrays.zarr.conventions import Image, attributes_of, dims_of
 from dwkmeans.sources.arrays.zarr.watch import open_watched, watch_over
-from dwkmeans.sources.source import unique_names
+from dwkmeans.sources.names import unique_names
+from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location, natural_order
 from dwkmeans.storage.zarr_output import NAMES_ATTRIBUTE
 

@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from dwkmeans.errors import InputError
 from dwkmeans.sources.arrays.sparse_refusal import has_sparse_parts, sparse_error
-from dwkmeans.sources.arrays.zarr.web import below, is_web
 from dwkmeans.storage.locations import ZARR_MARKERS, Location
 
 
@@ -18,18 +17,18 @@ def find_store(place: Location) -> Location | None:
 
 
 def has_metadata(place: Location) -> bool:
-    if not is_web(place):
+    if not place.is_web:
         return place.is_zarr()
     # Some servers answer any path below a download's address with that download.
-    markers = (below(place, marker) for marker in ZARR_MARKERS)
+    markers = (place / marker for marker in ZARR_MARKERS)
     return any(file.exists() and _is_json(file) for file in markers)
 
 
 def find_zipped(place: Location) -> tuple[Location, str] | None:
     """The zip file that holds a store, and the path in it."""
-    path, mark, query = place.path.partition("?") if is_web(place) else (place.path, "", "")
+    path, query = place.path_and_query()
     for match in re.finditer(r"\.(zip|ozx)(?=/|$)", path, re.IGNORECASE):
-        archive = place.at(f"{path[: match.end()]}{mark}{query}")
+        archive = place.at(path[: match.end()] + query)
         members = (PurePosixPath(name) for name in _members(archive))
         nodes = {member.parent.parts for member in members if member.name in ZARR_MARKERS}
         if not nodes:

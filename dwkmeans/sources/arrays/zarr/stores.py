@@ -4,9 +4,7 @@ import asyncio
 import threading
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -21,13 +19,6 @@ from dwkmeans.sources.watch import changed
 from dwkmeans.storage.locations import ZARR_MARKERS, Location
 
 Names = list[str]  # since a store's method `list` hides the type
-
-_LOCKS: dict[Any, Any] = defaultdict(threading.RLock)
-
-
-def one_at_a_time(place: Location) -> AbstractContextManager[Any]:
-    """A blocking filesystem such as SFTP has one connection, on which the requests of two threads would mix."""
-    return nullcontext() if place.is_local or place.fs.async_impl else _LOCKS[place.fs.protocol]
 
 
 class ReadOnlyStore(Store):
@@ -93,7 +84,7 @@ class BlockingStore(ReadOnlyStore):
 
     async def _ask(self, method: Any, key: str, **options: Any) -> Any:
         def ask() -> Any:
-            with one_at_a_time(self._root):
+            with self._root.one_at_a_time():
                 return method((self._root / key).path if key else self._root.path, **options)
 
         return await asyncio.to_thread(ask)
@@ -111,7 +102,7 @@ class ArchiveStore(ReadOnlyStore):
 
     @cached_property
     def zip(self) -> zipfile.ZipFile:
-        with one_at_a_time(self._archive):
+        with self._archive.one_at_a_time():
             return open_zip(self._archive)
 
     async def read(self, key: str, byte_range: Any) -> bytes | None:
@@ -132,7 +123,7 @@ class ArchiveStore(ReadOnlyStore):
     def _extract(self, member: zipfile.ZipInfo, part: slice) -> bytes:
         start, stop, _ = part.indices(member.file_size)
         # Not every Python seeks safely in a member while another thread reads the file.
-        with one_at_a_time(self._archive), self._lock, self.zip.open(member) as file:
+        with self._archive.one_at_a_time(), self._lock, self.zip.open(member) as file:
             file.seek(start)
             return file.read(stop - start)
 
@@ -144,7 +135,7 @@ class WebStore(ReadOnlyStore):
 
     async def read(self, key: str, byte_range: Any) -> bytes | None:
         try:
-            return await zarr_web.download(zarr_web.below(self._root, key), _as_slice(byte_range))
+            return await zarr_web.download(self._root / key, _as_slice(byte_range))
         except zarr_web.Forbidden:
             # zarr-python asks for the metadata of both formats, and a bucket that hides its list forbids the other.
             if key.rpartition("/")[2] in (*ZARR_MARKERS, ".zattrs", ".zmetadata"):
@@ -152,14 +143,14 @@ class WebStore(ReadOnlyStore):
             raise
 
     async def getsize(self, key: str) -> int:
-        (version,) = await asyncio.to_thread(zarr_web.versions, [zarr_web.below(self._root, key)])
+        (version,) = await asyncio.to_thread(zarr_web.versions, [self._root / key])
         if version is None:
             raise FileNotFoundError(key)
         length = version.get("Content-Length", "")
         return int(length) if length.isdigit() else await super().getsize(key)
 
     async def children(self, folder: str) -> Names:
-        place = zarr_web.below(self._root, f"{folder}/".lstrip("/"))
+        place = self._root / f"{folder}/" if folder else self._root
         try:
             links = await asyncio.to_thread(place.fs.ls, place.path, detail=False)
         except Exception:  # a server that lists nothing may say so in any way

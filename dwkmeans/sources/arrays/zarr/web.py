@@ -18,20 +18,11 @@ class Forbidden(InputError):
     """The server keeps a file back, or does not say that there is none."""
 
 
-def is_web(place: Location) -> bool:
-    return place.path.startswith(("http://", "https://"))
-
-
-def below(place: Location, name: str) -> Location:
-    """`place / name`, with the query still at the end."""
-    path, mark, query = place.path.partition("?")
-    return place.at(f"{path.rstrip('/')}/{name}{mark}{query}") if name else place
-
-
 def above(place: Location) -> Location | None:
-    path, mark, query = place.path.partition("?")
+    """None at the root of the server."""
+    path, query = place.path_and_query()
     folder = path.rstrip("/").rpartition("/")[0]
-    return None if folder.endswith("/") else place.at(f"{folder}{mark}{query}")
+    return None if folder.endswith("/") else place.at(folder + query)
 
 
 async def download(place: Location, part: slice) -> bytes | None:

@@ -1,0 +1,110 @@
+"""One array of a table: which of its axes give the rows, and how to get them."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, runtime_checkable
+
+import dask.base
+import numpy as np
+
+from dwkmeans.sources.arrays.sparse_refusal import refuse_sparse_cells
+from dwkmeans.sources.rows import Chunks, Converted, InDask, InMemory, InStorage, Rows
+from dwkmeans.storage.locations import Location
+
+Region = tuple[Any, ...]  # a slice for each axis; on the feature axis, perhaps sorted positions
+Features = slice | np.ndarray
+ALL = slice(None)
+
+
+@runtime_checkable
+class Stored(Protocol):
+    """An array that workers read from storage."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    place: Location | None
+
+    def read(self, region: Region) -> np.ndarray: ...
+
+    def row_chunks(self, axis: int, slice_rows: int) -> Chunks | None:
+        """Its chunks along `axis`, on which one step is `slice_rows` rows. None if a read may start anywhere."""
+
+    def fingerprint(self) -> str: ...
+
+    def facts(self) -> dict[str, str]: ...
+
+
+@dataclass(frozen=True)
+class Variable:
+    array: Any  # NumPy, Dask or `Stored`
+    names: list[str]
+    axis: int | None  # of the features; None where the whole array is one column
+
+    @property
+    def row_axis(self) -> int:
+        """Along which blocks are cut. Leading axes of length 1 are passed over: they would make a single slice."""
+        axes = [axis for axis in range(len(self.array.shape)) if axis != self.axis]
+        return next((axis for axis in axes if self.array.shape[axis] != 1), axes[-1])
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return tuple(size for axis, size in enumerate(self.array.shape) if axis != self.axis)
+
+    @property
+    def slice_rows(self) -> int:
+        """The rows in one step along the row axis."""
+        later = (size for axis, size in enumerate(self.array.shape) if axis > self.row_axis and axis != self.axis)
+        return max(math.prod(later), 1)
+
+    @property
+    def is_sized(self) -> bool:
+        """A Dask array that was filtered does not know its shape."""
+        return not math.isnan(sum(self.array.shape))
+
+    def chunks(self) -> Chunks | None:
+        if isinstance(self.array, Stored):
+            return self.array.row_chunks(self.row_axis, self.slice_rows)
+        if dask.base.is_dask_collection(self.array):
+            return np.cumsum([0, *self.array.chunks[self.row_axis]]) * self.slice_rows
+        return None
+
+    def rows(self, positions: list[int]) -> Rows:
+        """Arrays of (rows, columns) in the stored type."""
+        features: Features = ALL if positions == list(range(len(self.names))) else np.array(positions)
+        if isinstance(self.array, Stored):
+            return InStorage(partial(self._read, features))
+        slabs = InDask(self._split) if dask.base.is_dask_collection(self.array) else InMemory(self._view)
+        return Converted(partial(flatten, self.axis, features), [slabs])
+
+    def _region(self, rows: slice, features: Features = ALL) -> Region:
+        region: list[Any] = [ALL] * len(self.array.shape)
+        region[self.row_axis] = slice(rows.start // self.slice_rows, rows.stop // self.slice_rows)
+        if self.axis is not None:
+            region[self.axis] = features
+        return tuple(region)
+
+    def _view(self, rows: slice) -> np.ndarray:
+        return self.array[self._region(rows)]
+
+    def _split(self, edges: np.ndarray) -> list[Any]:
+        chunks = [(size,) for size in self.array.shape]
+        chunks[self.row_axis] = tuple((np.diff(edges) // self.slice_rows).tolist())
+        return list(self.array.rechunk(tuple(chunks), method="tasks").to_delayed().ravel())
+
+    def _read(self, features: Features, rows: slice) -> np.ndarray:
+        order: Features = ALL
+        if not isinstance(features, slice):  # a store is read in its own order
+            features, inverse = np.unique(features, return_inverse=True)
+            order = ALL if (np.diff(inverse) == 1).all() else inverse
+        return flatten(self.axis, order, self.array.read(self._region(rows, features)))
+
+
+def flatten(axis: int | None, features: Features, slab: np.ndarray) -> np.ndarray:
+    """A part of an array as (rows, columns), with NaN for a masked cell."""
+    refuse_sparse_cells(slab)  # a Dask array need not declare what its blocks are
+    if np.ma.isMaskedArray(slab):
+        slab = np.ma.filled(slab.astype(np.result_type(slab.dtype, np.float32)), np.nan)
+    slab = np.asarray(slab)[..., None] if axis is None else np.moveaxis(np.asarray(slab), axis, -1)
+    slab = slab if isinstance(features, slice) else slab.take(features, axis=-1)
+    return slab.reshape(-1, slab.shape[-1])
