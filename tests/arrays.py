@@ -16,7 +16,7 @@ SMALL_BLOCKS = BlockSize(rows=40, most_rows=60, most_bytes=1 << 20)
 
 def cells(data, **options):
     """The table that a fit would see, read in several blocks. `data` may be a source."""
-    opened = Input(data, {}) if hasattr(data, "plan") else open_table(data, **options)
+    opened = Input(data, {}) if hasattr(data, "chunking") else open_table(data, **options)
     edges = opened.plan(opened.features, SMALL_BLOCKS)
     return np.concatenate(opened.values(opened.features, edges).collect("Reading"))
 

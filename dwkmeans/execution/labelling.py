@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.execution.blocks import Blocks
+from dwkmeans.scan.block import Block
 from dwkmeans.sources.missing_codes import blank
 from dwkmeans.sources.rows import UserChunks
 from dwkmeans.sources.source import Source
 
-Label = Callable[[np.ndarray], np.ndarray]
+Label = Callable[[Block], np.ndarray]
 
 
-def label_blocks(source: Source, values: Blocks, label: Label) -> Any:
-    labels = values.map(label)
+def label_blocks(source: Source, blocks: Blocks, label: Label) -> Any:
+    labels = blocks.map(label)
     flat = labels.to_dask(np.int32) if source.lazy else np.concatenate(labels.collect("Labels"))
     return source.wrap_labels(flat)
 
@@ -32,7 +33,7 @@ def _label_chunk(
     convert: Callable[[Any], np.ndarray], codes: np.ndarray | None, label: Label, chunk: Any
 ) -> np.ndarray:
     values = convert(chunk)
-    return label(values if codes is None else blank(codes, values))
+    return label(Block(values if codes is None else blank(codes, values)))
 
 
 def _as_series(label_chunk: Callable[[Any], np.ndarray], partition: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from dwkmeans.method.diagnostics.drift import find_drift
 from dwkmeans.model.diagnostics import Drift
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.statistics import ClusterStats
-from dwkmeans.scan.block import Block
 from dwkmeans.scan.labeller import Labeller
 from dwkmeans.sources.patterns import suggestion
 
@@ -44,7 +43,7 @@ class Matched:
 
     def labels(self) -> Any:
         """In the form that suits the input."""
-        return self.data.label(self.names, partial(_lab, self.labeller), lambda: self.table().blocks.map(_values))
+        return self.data.label(self.names, self.labeller.labels, lambda: self.table().blocks)
 
     def stats(self, sample_weight: Any = None) -> ClusterStats:
         schema, clusters = self.model.schema.take(self.columns), self.model.clusters.take(self.columns)
@@ -100,11 +99,3 @@ def _lacking(absent: list[str], spare: set[str]) -> InputError:
     listed = ", ".join(map(repr, absent[:10])) + ", …" * (len(absent) > 10)
     hint = suggestion(absent[0], sorted(spare), otherwise="")
     return InputError(f"The model needs columns that the table lacks: {listed}. Add or rename them.{hint}")
-
-
-def _lab(labeller: Labeller, values: np.ndarray) -> np.ndarray:
-    return labeller.labels(Block(values))
-
-
-def _values(block: Block) -> np.ndarray:
-    return block.values

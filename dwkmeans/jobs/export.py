@@ -40,7 +40,7 @@ def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labe
     source, table = matched.data.source, matched.table()
     edges = table.blocks.edges
     total: list[ClusterStats] = []
-    kept = [source.records(keep, edges)] if keep else []
+    kept = [matched.data.kept(keep, edges)] if keep else []
 
     def assignments() -> Iterator[tuple[Assignment, Any]]:
         for found, stats, records in table.blocks.map(partial(_measure, matched.labeller), *kept).stream("Labels"):
@@ -50,9 +50,7 @@ def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labe
     if place.name.endswith(".zarr"):
         from dwkmeans.storage import zarr_output
 
-        shape, layout = (
-            (source.variables[0].row_shape, source.layout) if hasattr(source, "variables") else ((table.n_rows,), None)
-        )
+        shape, layout = source.label_shape(table.n_rows), source.layout
         zarr_output.write_labels(place, (found.labels for found, _ in assignments()), shape, layout)
     else:
         from dwkmeans.storage.parquet_output import OWN_COLUMNS, label_table, own_name, write_parquet

@@ -100,11 +100,11 @@ class Input:
         codes = self._codes(names) if dtype.kind == "f" else None  # whole numbers have no NaN
         return read_values(self.source, names, dtype, edges, codes)
 
-    def label(self, names: Sequence[str], label: Label, values: Callable[[], Blocks]) -> Any:
-        """`label` applied to all rows, in the form that suits the input. `values` gives what `self.values` does."""
+    def label(self, names: Sequence[str], label: Label, blocks: Callable[[], Blocks]) -> Any:
+        """`label` applied to all rows, in the form that suits the input. `blocks` gives those of `table`."""
         if chunks := self.source.user_chunks(names, self.dtype(names)):
             return label_user_chunks(chunks, self._codes(names), label)
-        return label_blocks(self.source, values(), label)
+        return label_blocks(self.source, blocks(), label)
 
     def kept(self, keep: Sequence[str], edges: np.ndarray) -> Blocks:
         """Arrow tables of these columns as they are stored."""

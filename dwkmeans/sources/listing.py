@@ -40,9 +40,9 @@ def base_folder(place: Location) -> Location:
 
 def partitions(inputs: Sequence[Location], files: Sequence[Location]) -> list[Partition]:
     """The columns that folders such as month=7 give each file. Folders that hold all of the input give none."""
-    bases = [base_folder(place).path.split("/") for place in inputs]
+    bases = [base_folder(place).path_and_query()[0].split("/") for place in inputs]
     depth = len(posixpath.commonprefix(bases))
-    return [_partition(file.parent.path.partition("?")[0].split("/")[depth:]) for file in files]
+    return [_partition(file.parent.path_and_query()[0].split("/")[depth:]) for file in files]
 
 
 def _partition(folders: list[str]) -> Partition:

@@ -16,8 +16,8 @@ from services import DWKMEANS, wait_until
 from tables import blobs, store
 
 from dwkmeans import InputError, WKMeans
-from dwkmeans.jobs import fit
 from dwkmeans.execution.table import Table
+from dwkmeans.jobs import fit
 from dwkmeans.storage.lease import lease
 from dwkmeans.storage.locations import Location
 
