@@ -41,11 +41,11 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     Parameters
     ----------
     n_clusters
-        A count; or a range (fewest, most) to choose from; or "auto" for (2, 12).
+        A count; or a range (fewest, most) or a list of counts to choose from; or "auto" for (2, 12).
     n_features_to_select
         A count; or "auto" for every column that the clusters clearly explain.
     skip_duplicates
-        Whether a count of features spends only one place on a group of near-duplicate columns.
+        Whether each selected column is chosen for what it adds to those before it. If not, weight alone decides.
     rule
         How dispersion becomes weight: "absolute", "squared" or "sparse".
     beta
@@ -76,7 +76,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_clusters: int | str | tuple[int, int] = Settings.n_clusters,
+        n_clusters: int | str | tuple[int, int] | list[int] = Settings.n_clusters,
         *,
         n_features_to_select: int | str = Settings.n_features_to_select,
         skip_duplicates: bool = Settings.skip_duplicates,
@@ -163,8 +163,12 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return super().get_feature_names_out(input_features)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The negative of the weighted sum of squares on `X`."""
-        return -match_for_labels(self._fitted(), as_input(X).weighted_by(sample_weight)).inertia(sample_weight)
+        """The negative of the sum of the squared distances of the rows of `X`."""
+        return (
+            -match_for_labels(self._fitted(), as_input(X).weighted_by(sample_weight))
+            .tally(sample_weight)
+            .squared_distances
+        )
 
     def drift(self, X: Any) -> dict[str, str]:
         """The columns of `X` that lie far from what the fit saw, each with a sentence. Takes one pass."""
@@ -218,6 +222,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.weights_ = model.features.weights
         self.factors_ = model.clusters.factors
         self.feature_importances_ = model.features.importances
+        self.ranked_features_ = np.array(model.names, dtype=object)[model.ranking]
         self.explained_ = model.features.explained
         self.inertia_ = model.history[-1].inertia
         self.history_ = [step._asdict() for step in model.history]

@@ -37,7 +37,9 @@ def number_or_auto(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
 
-def count_or_range(text: str) -> int | str | tuple[int, int]:
+def cluster_counts(text: str) -> int | str | tuple[int, int] | list[int]:
+    if "," in text:
+        return [int(part) for part in text.split(",") if part.strip()]
     fewest, colon, most = text.partition(":")
     return (int(fewest), int(most)) if colon else count_or_auto(text)
 
@@ -59,9 +61,16 @@ def count(text: str) -> int:
 
 
 MODEL = [
-    Option("-k --n-clusters", count_or_range, "number of clusters, a range such as 2:12 to choose from, or auto", "K"),
+    Option(
+        "-k --n-clusters",
+        cluster_counts,
+        "number of clusters; a range such as 2:12 or a list such as 3,5,8 to choose from; or auto",
+        "K",
+    ),
     Option("--top --n-features-to-select", count_or_auto, "how many columns to select, or auto", "N"),
-    Option("--skip-duplicates", bool, "let near-duplicate columns take only one of the top N places"),
+    Option(
+        "--skip-duplicates", bool, "choose each of the top N for what it adds to the others, and not by weight alone"
+    ),
     Option("--seed --random-state", count, "the same seed repeats the result", "N"),
     Option("--rule", str, "absolute, squared or sparse"),
     Option("--beta", float, "exponent of the weights; 0 is plain k-means", "X"),
@@ -79,6 +88,7 @@ RESTART = Option("--restart", bool, "discard the checkpoint of an unfinished fit
 CHOICE = [
     Option("--columns", str, "use only these columns: names or globs, with commas", "NAMES", True),
     Option("--exclude", str, "leave these columns out", "NAMES", True),
+    Option("--raw", str, "take these columns as they are, with no log and no value set aside", "NAMES", True),
 ]
 READING = [
     Option("--feature-dim", str, "the dimension of a cube that holds the features", "NAME"),

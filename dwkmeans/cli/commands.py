@@ -3,7 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -66,7 +66,7 @@ def fit(options: Options) -> Summary:
             checkpoint=checkpoint,
             **_among(options, ["sample_weight", "cache"]),
         )
-        repeat = options | asdict(replace(settings, random_state=model.settings.seed))
+        repeat = options | replace(settings, random_state=model.settings.seed).stored()
         repeat |= {"input": [*map(_absolute, options["input"])], "output": _absolute(options["output"])}
         write_results(model, output.staged)
         (output.staged / "run.toml").write(run_toml(repeat))
@@ -92,12 +92,12 @@ def predict(options: Options) -> Summary:
         name = target.name if is_file else _label_file(data, keep)
         if keep and name.endswith(".zarr"):
             raise InputError("--keep needs a Parquet output. Name one with -o labels.parquet.")
-        n_rows, stats = write_labels(matched, keep, output.staged / name)
+        n_rows, tally = write_labels(matched, keep, output.staged / name)
         output.publish()
-    drift = notes.drift_sentences(matched.drift(stats))
+    drift = notes.drift_sentences(matched.drift(tally))
     for column, change in drift.items():
         logger.warning("Column %r has drifted: %s. Is it in the same unit?", column, change)
-    return summaries.of_labels(stats.sizes, n_rows, drift, str(output.folder / name))
+    return summaries.of_labels(tally.stats.sizes, n_rows, drift, str(output.folder / name))
 
 
 def select(options: Options) -> Summary:

@@ -58,7 +58,9 @@ def _parse(option: Option, value: Any) -> Any:
             raise ValueError(value)
         return value
     values = [str(each) for each in (value if isinstance(value, list) else [value])]
-    return [option.parse(each) for each in values] if option.repeats else option.parse(":".join(values))
+    if option.repeats:
+        return [option.parse(each) for each in values]
+    return option.parse((":" if len(values) == 2 else ",").join(values))  # two values of k are a range
 
 
 def run_toml(options: dict[str, Any]) -> bytes:

@@ -38,9 +38,9 @@ class Table:
         draws = plan_draws(counts, totals, sample_size, rng)
         return self.blocks.map(survey_block, draws).reduce(Survey.merge, "Survey")
 
-    def scan(self, schema: Schema, clusters: Clusters, title: str = "Round") -> ClusterStats:
+    def scan(self, schema: Schema, clusters: Clusters) -> ClusterStats:
         """Labels, centre sums and dispersions, in one read of each block. This is the fused solver."""
-        return self.blocks.map(Labeller(schema, clusters).sweep).reduce(ClusterStats.merge, title)
+        return self.blocks.map(Labeller(schema, clusters).sweep).reduce(ClusterStats.merge, "Round")
 
 
 def _count(weights: np.ndarray) -> tuple[int, float]:

@@ -13,7 +13,7 @@ from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.diagnostics.drift import find_drift
 from dwkmeans.model.diagnostics import Drift
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.labeller import Labeller
 from dwkmeans.sources.patterns import suggestion
 
@@ -36,7 +36,9 @@ class Matched:
 
     @property
     def labeller(self) -> Labeller:
-        return Labeller(self.model.schema.take(self.columns), self.model.clusters.take(self.columns))
+        model, features = self.model, self.model.features
+        variances = (features.deviations**2 * (1 - features.explained))[self.columns]
+        return Labeller(model.schema.take(self.columns), model.clusters.take(self.columns), variances)
 
     def table(self, sample_weight: Any = None) -> Table:
         return self.read or self.data.table(self.names, self.edges, sample_weight)
@@ -45,16 +47,12 @@ class Matched:
         """In the form that suits the input."""
         return self.data.label(self.names, self.labeller.labels, lambda: self.table().blocks)
 
-    def stats(self, sample_weight: Any = None) -> ClusterStats:
-        schema, clusters = self.model.schema.take(self.columns), self.model.clusters.take(self.columns)
-        return self.table(sample_weight).scan(schema, clusters, "Scoring")
+    def tally(self, sample_weight: Any = None) -> Tally:
+        return self.table(sample_weight).blocks.map(self.labeller.tally).reduce(Tally.merge, "Scoring")
 
-    def inertia(self, sample_weight: Any = None) -> float:
-        return self.model.clusters.take(self.columns).inertia(self.stats(sample_weight))
-
-    def drift(self, stats: ClusterStats | None = None) -> list[Drift]:
-        """`stats` spare a pass."""
-        return find_drift(self.model, self.columns, stats or self.stats())
+    def drift(self, tally: Tally | None = None) -> list[Drift]:
+        """A `tally` spares a pass."""
+        return find_drift(self.model, self.columns, tally or self.tally())
 
     def take(self) -> Any:
         return self.data.take(self.names, lambda: self.edges)

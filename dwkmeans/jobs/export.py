@@ -9,7 +9,7 @@ from dwkmeans.execution.blocks import slices
 from dwkmeans.jobs.apply import Matched
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.labeller import Labeller
 from dwkmeans.scan.scanner import Assignment
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 class Labelled(NamedTuple):
     n_rows: int
-    stats: ClusterStats
+    tally: Tally
 
 
 def write_results(model: Model, folder: Location) -> None:
@@ -39,12 +39,12 @@ def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labe
     """One pass that writes a label for each row, to Zarr or Parquet as `place` is named."""
     source, table = matched.data.source, matched.table()
     edges = table.blocks.edges
-    total: list[ClusterStats] = []
+    total: list[Tally] = []
     kept = [matched.data.kept(keep, edges)] if keep else []
 
     def assignments() -> Iterator[tuple[Assignment, Any]]:
-        for found, stats, records in table.blocks.map(partial(_measure, matched.labeller), *kept).stream("Labels"):
-            total[:] = [ClusterStats.merge([*total, stats])]
+        for found, tally, records in table.blocks.map(partial(_measure, matched.labeller), *kept).stream("Labels"):
+            total[:] = [Tally.merge([*total, tally])]
             yield found, records
 
     if place.name.endswith(".zarr"):
@@ -77,5 +77,5 @@ def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Loc
     return int(edges[-1])
 
 
-def _measure(labeller: Labeller, block: Block, records: Any = None) -> tuple[Assignment, ClusterStats, Any]:
+def _measure(labeller: Labeller, block: Block, records: Any = None) -> tuple[Assignment, Tally, Any]:
     return *labeller.measure(block), records

@@ -22,10 +22,10 @@ from dwkmeans.execution.table import Table
 from dwkmeans.jobs.apply import Matched, match_for_labels
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.loop import Loop, Solver
-from dwkmeans.method.prepare.columns import prepare, working_sample
+from dwkmeans.method.prepare.columns import prepare
 from dwkmeans.method.result import build_model
 from dwkmeans.method.rules import make_rule
-from dwkmeans.method.sampling import sample_size
+from dwkmeans.method.sampling import Samples, sample_size, working_sample
 from dwkmeans.method.search.start import find_start, fit_scaling
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Schema
@@ -34,7 +34,6 @@ from dwkmeans.model.stages import Start
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.labeller import unusable_value
-from dwkmeans.scan.transforms import Transformer
 from dwkmeans.storage.checkpoint import Checkpoint, Job
 
 logger = logging.getLogger(__name__)
@@ -67,7 +66,7 @@ def fit_table(
     with keeping_a_worker(), contextlib.ExitStack() as stack:
         if _is_worth_caching(data, table) if cache == "auto" else cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        model = _fit(data.schema, table, replace(settings, random_state=job.seed), job, checkpoint)
+        model = _fit(data, table, replace(settings, random_state=job.seed), job, checkpoint)
         labels = deliver(match_for_labels(model, data, uncached if is_deferred else table))
     return replace(model, n_passes=model.n_passes + (not is_deferred)), labels
 
@@ -82,9 +81,10 @@ def _job(data: Input, settings: Settings, sample_weight: Any, checkpoint: Checkp
         "columns": data.schema.names,
         "row weights": None if sample_weight is None else dask.base.tokenize(sample_weight),
         "na_values": [code if math.isfinite(code) else str(code) for code in data.missing_codes],
-        **asdict(settings),
+        "raw": sorted(data.raw),
+        **settings.stored(),
     }
-    return checkpoint.resume(job._replace(identity=identity), asdict(Settings()))
+    return checkpoint.resume(job._replace(identity=identity), Settings().stored() | {"raw": []})
 
 
 def _is_worth_caching(data: Input, table: Table) -> bool:
@@ -93,7 +93,7 @@ def _is_worth_caching(data: Input, table: Table) -> bool:
     return (data.source.worth_caching or would_travel) and table.nbytes < measure_capacity().cache_bytes
 
 
-def _fit(schema: Schema, table: Table, settings: Settings, job: Job, checkpoint: Checkpoint | None) -> Model:
+def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Checkpoint | None) -> Model:
     """Each stage comes from the checkpoint if it is there, and goes into it if not."""
     if survey := checkpoint and checkpoint.survey():
         logger.info("Resuming from the checkpoint")
@@ -102,13 +102,15 @@ def _fit(schema: Schema, table: Table, settings: Settings, job: Job, checkpoint:
         if checkpoint:
             checkpoint.save_survey(job, survey)
 
-    if not (start := checkpoint and checkpoint.start()):
-        start = _start(schema, survey, settings)
+    sample = working_sample(survey)
+    if start := checkpoint and checkpoint.start():
+        samples = Samples.of(sample, survey, start.remote_rows, start.schema)
+    else:
+        start, samples = _start(data, survey, sample, settings)
         if checkpoint:
             checkpoint.save_start(start)
 
-    scaling = fit_scaling(start.schema, start.shares, settings, survey.n_rows)
-    sample = _transformed_sample(survey, start.remote_rows, start.schema)
+    scaling, sample = fit_scaling(start.schema, start.shares, start.steps, settings, survey.n_rows), samples.transformed
     solver = _solver(settings.solver, table, start.schema)
     loop = Loop(solver, make_rule(settings), scaling, sample, settings.max_iter, settings.tol, use_momentum=True)
     saved = checkpoint.state() if checkpoint else None
@@ -120,7 +122,7 @@ def _fit(schema: Schema, table: Table, settings: Settings, job: Job, checkpoint:
     passes = 1 + len(state.history) * PASSES[settings.solver]
     run = {"weighted": table.weights is not None, "converged": loop.converged(state), "n_passes": passes}
     with one_blas_thread():
-        return build_model(survey, start, state, settings, versions=_versions(), **run)
+        return build_model(survey, samples, start, state, settings, versions=_versions(), **run)
 
 
 def _survey(table: Table, settings: Settings) -> Survey:
@@ -131,18 +133,14 @@ def _survey(table: Table, settings: Settings) -> Survey:
     return survey
 
 
-def _start(schema: Schema, survey: Survey, settings: Settings) -> Start:
+def _start(data: Input, survey: Survey, sample: Sample, settings: Settings) -> tuple[Start, Samples]:
     logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
+    raw = data.raw if settings.scaling == "auto" else set(data.schema.names)
     # The products are small, and their last bits must not depend on the number of cores.
     with one_blas_thread():
-        prepared = prepare(schema, survey, settings.k_range[1], transform=settings.scaling == "auto")
-        sample = _transformed_sample(survey, prepared.remote_rows, prepared.schema)
-        return find_start(prepared, sample, settings, survey.n_rows)
-
-
-def _transformed_sample(survey: Survey, remote_rows: list[int], schema: Schema) -> Sample:
-    values, weights = working_sample(survey, remote_rows)
-    return Sample(Transformer.of(schema).apply(values), weights)
+        prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw)
+        samples = Samples.of(sample, survey, prepared.remote_rows, prepared.schema)
+        return find_start(prepared, samples.transformed, settings, survey.n_rows), samples
 
 
 def _solver(name: str, table: Table, schema: Schema) -> Solver:

@@ -42,6 +42,7 @@ class Input:
     asked_for: frozenset[str] = frozenset()  # by their exact names
     missing_codes: list[float] = field(default_factory=list)
     storage_options: Options = field(default=None, repr=False)
+    raw: frozenset[str] = frozenset()  # the columns to take as they are
 
     @property
     def features(self) -> list[str]:
@@ -162,7 +163,13 @@ class Input:
 
 
 def open_table(
-    data: Any, *, columns: Patterns = None, exclude: Patterns = None, keep: Patterns = None, **options: Any
+    data: Any,
+    *,
+    columns: Patterns = None,
+    exclude: Patterns = None,
+    keep: Patterns = None,
+    raw: Patterns = None,
+    **options: Any,
 ) -> Input:
     """Open a table with options. Without any, `WKMeans` does this by itself.
 
@@ -174,13 +181,15 @@ def open_table(
         Names or globs of the columns to use, and to leave out.
     keep
         Columns of a text file whose spelling must be kept, such as ids.
+    raw
+        Columns to take as they are, with no log and no value set aside.
     **options
         `feature_dim`, `strict`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `na_values` and
         `storage_options`, as docs/inputs.md describes them.
     """
-    columns, exclude, keep, na_values = (
+    columns, exclude, keep, raw, na_values = (
         [each] if isinstance(each, str) else list(() if each is None else each)
-        for each in (columns, exclude, keep, options.pop("na_values", None))
+        for each in (columns, exclude, keep, raw, options.pop("na_values", None))
     )
     reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
     with outages_as_os_errors():
@@ -189,7 +198,14 @@ def open_table(
     unwanted = {name: Reason.NOT_CHOSEN for name in source.names if name not in chosen}
     unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), Reason.EXCLUDED)
     asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
-    return Input(source, unwanted, asked_for, reading.missing_codes, reading.storage_options)
+    return Input(
+        source,
+        unwanted,
+        asked_for,
+        reading.missing_codes,
+        reading.storage_options,
+        frozenset(matching(raw, source.names, "raw")),
+    )
 
 
 def as_input(data: Any) -> Input:

@@ -1,38 +1,48 @@
 """Gathers what a fit found into its model."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dwkmeans.method.diagnostics.profile import make_profile
-from dwkmeans.method.prepare.columns import working_sample
-from dwkmeans.method.selection import select
+from dwkmeans.method.prepare.scaling import Scaling
+from dwkmeans.method.sampling import Samples
+from dwkmeans.method.search.correlation import relatedness, unit_columns
+from dwkmeans.method.selection import forward_order, in_tiers, relevant
 from dwkmeans.model.fitted import FeatureStats, Model
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, State
 from dwkmeans.model.statistics import ratio
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.transforms import Transformer
+
+#: The rows on which the columns are put in order.
+ORDERING_ROWS = 2000
 
 
-def build_model(survey: Survey, start: Start, state: State, settings: Settings, **run: Any) -> Model:
+def build_model(survey: Survey, samples: Samples, start: Start, state: State, settings: Settings, **run: Any) -> Model:
     """`run` has the fields of the model that only the caller knows."""
-    stats, weights, schema = state.stats, state.weights, start.schema
-    raw = working_sample(survey, start.remote_rows)
-    sample = raw._replace(values=Transformer.of(schema).apply(raw.values))
+    stats, schema = state.stats, start.schema
     varying = np.array([column.reason is None for column in schema.features])
-    groups = start.duplicates if settings.skip_duplicates else []
+    is_relevant = relevant(stats, survey.n_rows) & varying
+    importances, ranking = _rank(samples.transformed, start, state, is_relevant, settings)
+    count = settings.n_features_to_select
+    if isinstance(count, str):
+        selected = is_relevant if is_relevant.any() else np.arange(len(ranking)) == ranking[0]
+    else:
+        selected = np.argsort(ranking) < count
     features = FeatureStats(
-        weights=weights.weights,
-        importances=weights.importances,
+        weights=state.weights.weights,
+        importances=importances,
         explained=stats.explained * varying,
-        selected=select(stats, survey.n_rows, weights.importances, settings.n_features_to_select, groups),
+        selected=selected,
+        ranking=ranking[np.argsort(~selected[ranking], kind="stable")],
         means=stats.column_means,
         deviations=np.sqrt(ratio(stats.within + stats.between, stats.column_counts)) * varying,
         missing_shares=survey.missing / survey.n_rows,
-        outlier_shares=_blanked_shares(raw, sample),
+        outlier_shares=samples.set_aside_shares(),
     )
     return Model(
         schema=schema,
@@ -44,13 +54,28 @@ def build_model(survey: Survey, start: Start, state: State, settings: Settings, 
         history=list(state.history),
         k_scores=start.k_scores,
         evidence=start.evidence,
-        profile=make_profile(sample, schema, state.clusters, features.ranking),
+        profile=make_profile(samples.transformed, schema, state.clusters, features.ranking),
         settings=replace(settings, init="auto"),  # given centres are often rows of the data
         **run,
     )
 
 
-def _blanked_shares(raw: Sample, transformed: Sample) -> np.ndarray:
-    if transformed.values is raw.values:
-        return np.zeros(raw.values.shape[1])
-    return raw.weights @ (np.isnan(transformed.values) & ~np.isnan(raw.values)) / raw.weights.sum()
+def _rank(
+    sample: Sample, start: Start, state: State, is_relevant: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The importances, and the order of the columns."""
+    importances = state.weights.importances
+    if not settings.skip_duplicates:
+        return importances, np.argsort(-importances, kind="stable")
+    # Relevant columns come first, then those that vary with others, and noise last.
+    tiers = np.where(is_relevant, 0, np.where(start.shares > 0, 1, 2))
+    scaling, rows = Scaling.of(start.schema, 0), slice(None, None, math.ceil(len(sample.weights) / ORDERING_ROWS))
+    points = unit_columns(Sample(scaling.standardize(sample.values[rows]), sample.weights[rows]))
+    closeness = state.stats.explained + relatedness(points, np.flatnonzero(start.shares))
+    importances = in_tiers(
+        np.where(is_relevant, importances, (closeness + np.finfo(float).eps) * (importances > 0)), tiers
+    )
+    influence = state.weights.factors * scaling.deviation**2
+    count = 0 if isinstance(settings.n_features_to_select, str) else settings.n_features_to_select
+    by_importance = np.argsort(-importances, kind="stable")
+    return importances, forward_order(points, ratio(influence, influence.max()), tiers, by_importance, count)

@@ -44,15 +44,19 @@ class PowerRule:
         within, total = (stats.absolutes, scaling.absolute) if self.absolute else (stats.within, scaling.deviation**2)
         dispersion = ratio(within, stats.column_counts * total)
         dispersion[stats.squares <= NEGLIGIBLE * stats.between] = 0
+        # A value is known to half a step only. Otherwise a flag, which any cut explains fully, would take all weight.
+        least = np.minimum(ratio(scaling.steps / 2, scaling.absolute) ** (1 if self.absolute else 2), 1)
+        coarse = np.maximum(dispersion, least)
         if scaling.varying.any():
-            dispersion += self.smoothing * np.average(dispersion, weights=scaling.shares * scaling.varying)
+            added = self.smoothing * np.average(coarse, weights=scaling.shares * scaling.varying)
+            dispersion, coarse = dispersion + added, coarse + added
         live = scaling.varying & (dispersion > 0)
         if not live.any():  # every row sits on its centre
             return self.even(scaling)
 
-        logs = np.log(dispersion[live])
+        logs = np.log(coarse[live])
         weights, influence, importances = np.zeros((3, len(live)))
-        importances[live] = _from_logs(-logs)
+        importances[live] = _from_logs(-np.log(dispersion[live]))
         if self.beta == 1:
             weights[importances.argmax()] = influence[importances.argmax()] = 1
         else:  # in logs, since w^(2β) underflows
@@ -100,7 +104,8 @@ def _least_threshold(between: np.ndarray, l1_bound: float) -> float:
 
 
 def _factors(influence: np.ndarray, scaling: Scaling) -> np.ndarray:
-    influence = influence * scaling.shares
+    shared = influence * scaling.shares
+    influence = shared if shared.any() else influence
     return influence / influence.max() / np.where(scaling.varying, scaling.deviation, 1) ** 2
 
 

@@ -1,8 +1,14 @@
 """How many rows the method looks at."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from dwkmeans.model.schema import Schema
+from dwkmeans.model.survey import Survey
+from dwkmeans.scan.block import Sample
 from dwkmeans.scan.survey import draw_rows, plan_draws
+from dwkmeans.scan.transforms import Transformer
 
 SAMPLE_ROWS = 50_000
 SAMPLE_ROWS_PER_CLUSTER = 400
@@ -18,3 +24,41 @@ def thin(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.n
     """At most `size` rows, and weights with which they stand for all."""
     (draw,) = plan_draws(np.array([len(weights)]), weights.sum(keepdims=True), size, rng)
     return draw_rows(len(weights), weights, draw)
+
+
+class Samples(NamedTuple):
+    raw: Sample
+    transformed: Sample
+
+    @staticmethod
+    def of(ordinary: Sample, survey: Survey, remote_rows: list[int], schema: Schema) -> "Samples":
+        """The sample, joined by some of the survey's extreme rows."""
+        raw = ordinary
+        if remote_rows:
+            weights = np.full(len(remote_rows), raw.weights.sum() / survey.n_rows)
+            raw = Sample(np.vstack([raw.values, survey.extremes[remote_rows]]), np.append(raw.weights, weights))
+        return Samples(raw, raw._replace(values=Transformer.of(schema).apply(raw.values)))
+
+    def set_aside_shares(self) -> np.ndarray:
+        """(p,) of the cells, that a fence has made missing."""
+        (values, weights), transformed = self.raw, self.transformed.values
+        if transformed is values:
+            return np.zeros(values.shape[1])
+        return weights @ (np.isnan(transformed) & ~np.isnan(values)) / weights.sum()
+
+
+def working_sample(survey: Survey) -> Sample:
+    sample = Sample(survey.sample, survey.sample_weights)
+    return _canonical(sample) if len(survey.sample) == survey.n_rows else sample
+
+
+def _canonical(sample: Sample) -> Sample:
+    """A whole table in an order of its own, with equal rows merged: its given order then changes nothing."""
+    values, weights = sample
+    keys = np.where(np.isnan(values), np.inf, values)
+    for width in (2, values.shape[1]):  # the first columns nearly always settle it
+        order = np.lexsort(keys[:, :width].T[::-1])
+        fresh = np.append(True, (keys[order[1:], :width] != keys[order[:-1], :width]).any(axis=1))
+        if fresh.all():
+            break
+    return Sample(values[order[fresh]], np.add.reduceat(weights[order], np.flatnonzero(fresh)))

@@ -14,23 +14,30 @@ FEWEST_DESCRIBED_ROWS = 5
 
 class StartKind(StrEnum):
     CORRELATED = auto()
-    MOST_CORRELATED = auto()
     BIMODAL = auto()
+    ONE_SET = auto()
     MERGED = auto()
-    UNEXPLAINED = auto()
     GIVEN = auto()
+
+
+class Structure(StrEnum):
+    GROUPS = auto()  # a gap parts some cluster from the others
+    CONTINUOUS = auto()  # the columns vary together, and the clusters are segments of one cloud
+    NONE = auto()
 
 
 @dataclass(frozen=True)
 class Evidence:
     start: StartKind  # that won
-    agreement: float | None  # the median adjusted Rand index between independent starts and the result
-    structured: bool  # the table has more structure than its columns shuffled
-    lone_columns: bool  # some relevant column falls into groups by itself, which shuffling keeps
+    agreement: float | None  # the adjusted Rand index between independent runs and the best one
+    structure: Structure
     separation: float
-    shuffled_separation: float
-    explained: float  # the sum of the columns' explained shares
-    shuffled_explained: float
+    clusters_apart: int | None  # how many a gap parts from their nearest neighbour, if that was measured
+    close_ks: list[int]  # other values of k that scored about as well
+
+    @property
+    def structured(self) -> bool:
+        return self.structure is not Structure.NONE
 
 
 @dataclass(frozen=True)
@@ -45,12 +52,18 @@ class Profile:
     spots: np.ndarray  # (k, 2) the centres on the map
 
 
+class DriftKind(StrEnum):
+    MOVED = auto()
+    EMPTIED = auto()
+    OUT_OF_RANGE = auto()
+
+
 class Drift(NamedTuple):
     """How a column of new rows differs from the fit's."""
 
     column: str
-    is_emptied: bool  # it has lost most of its cells, rather than moved
-    missing_share: float
+    kind: DriftKind
+    share: float  # of its cells, that are out of range or missing
     mean: float  # in the data's units
     fitted_mean: float
     spread_ratio: float

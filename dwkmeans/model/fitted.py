@@ -25,15 +25,11 @@ class FeatureStats:
     importances: np.ndarray
     explained: np.ndarray
     selected: np.ndarray
+    ranking: np.ndarray  # their positions, best first; the selected ones lead
     means: np.ndarray  # transformed
     deviations: np.ndarray  # transformed; 0 for a constant column
     missing_shares: np.ndarray
     outlier_shares: np.ndarray
-
-    @property
-    def ranking(self) -> np.ndarray:
-        """The selected features, then the others, each by importance."""
-        return np.lexsort([-self.importances, ~self.selected])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The settings of a fit, with their defaults and checks."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,7 +17,7 @@ MAX_CANDIDATES = 200
 
 @dataclass(frozen=True)
 class Settings:
-    n_clusters: int | str | tuple[int, int] = 8
+    n_clusters: int | str | tuple[int, int] | list[int] = 8
     n_features_to_select: int | str = "auto"
     skip_duplicates: bool = True
     rule: str = "absolute"
@@ -34,11 +35,11 @@ class Settings:
     def __post_init__(self) -> None:
         k = self.n_clusters
         is_range = isinstance(k, tuple) and len(k) == 2 and _is_count(k[0]) and _is_count(k[1], k[0])
-        self._require("n_clusters", _is_count(k) or k == "auto" or is_range, 'a count, "auto" or (fewest, most)')
+        is_list = isinstance(k, list) and len(k) > 0 and all(map(_is_count, k))
+        expected = 'a count, "auto", a range (fewest, most) or a list of counts'
+        self._require("n_clusters", _is_count(k) or k == "auto" or is_range or is_list, expected)
         self._require("n_clusters", self.k_range[1] <= MAX_CLUSTERS, f"at most {MAX_CLUSTERS:,}")
-        self._require(
-            "n_clusters", self.k_range[1] - self.k_range[0] < MAX_CANDIDATES, f"a range of at most {MAX_CANDIDATES}"
-        )
+        self._require("n_clusters", len(self.k_candidates) <= MAX_CANDIDATES, f"a choice of at most {MAX_CANDIDATES}")
         for name in ("n_features_to_select", "n_init"):
             value = getattr(self, name)
             self._require(name, _is_count(value) or value == "auto", 'at least 1, or "auto"')
@@ -60,16 +61,37 @@ class Settings:
 
     @staticmethod
     def parse(values: dict[str, Any]) -> "Settings":
-        """Settings from whatever a caller or a stored file holds, as plain Python values."""
+        """Settings from whatever a caller gives, as plain Python values."""
         plain = {name: _plain(value) for name, value in values.items()}
-        if isinstance(plain.get("n_clusters"), list):
+        if isinstance(values.get("n_clusters"), tuple):
             plain["n_clusters"] = tuple(plain["n_clusters"])
         return Settings(**plain)
+
+    def stored(self) -> dict[str, Any]:
+        """JSON and TOML have no tuples. There a pair is a range, and a list of counts is spelt as in 3,5,8."""
+        k = self.n_clusters
+        return asdict(self) | (
+            {"n_clusters": ",".join(map(str, k)) + "," * (len(k) == 1)} if isinstance(k, list) else {}
+        )
+
+    @staticmethod
+    def from_stored(values: dict[str, Any]) -> "Settings":
+        k = values["n_clusters"]
+        if isinstance(k, list):
+            k = tuple(k)
+        elif isinstance(k, str) and "," in k:
+            k = [int(part) for part in k.split(",") if part]
+        return Settings.parse(values | {"n_clusters": k})
 
     @property
     def k_range(self) -> tuple[int, int]:
         k = self.n_clusters
-        return AUTO_K if isinstance(k, str) else k if isinstance(k, tuple) else (k, k)
+        return AUTO_K if isinstance(k, str) else (k, k) if isinstance(k, int) else (min(k), max(k))
+
+    @property
+    def k_candidates(self) -> Sequence[int]:
+        fewest, most = self.k_range
+        return sorted(set(self.n_clusters)) if isinstance(self.n_clusters, list) else range(fewest, most + 1)
 
     @property
     def seed(self) -> int:
@@ -109,7 +131,7 @@ class Settings:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 

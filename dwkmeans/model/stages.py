@@ -27,6 +27,7 @@ class Start:
     centers: np.ndarray
     weights: Weights
     shares: np.ndarray  # (p,) of one column's influence, that each feature may have
+    steps: np.ndarray  # (p,) how coarse each feature is, in standard deviations
     duplicates: list[list[int]]
     evidence: Evidence
     k_scores: list[tuple[int, float]]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,3 +64,16 @@ class ClusterStats:
 def ratio(top: np.ndarray, bottom: np.ndarray | float) -> np.ndarray:
     """top / bottom, and 0 where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=np.greater(bottom, 0))
+
+
+class Tally(NamedTuple):
+    """What labelling finds out about some rows."""
+
+    stats: ClusterStats
+    set_aside: np.ndarray  # (p,) cells beyond a fence
+    squared_distances: float  # the weighted sum of the rows' whole distances
+
+    @staticmethod
+    def merge(parts: Sequence["Tally"]) -> "Tally":
+        stats, set_aside, distances = zip(*parts, strict=True)
+        return Tally(ClusterStats.merge(stats), np.sum(set_aside, axis=0), sum(distances))

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dwkmeans.model.diagnostics import Drift, Evidence, StartKind
+from dwkmeans.model.diagnostics import Drift, DriftKind, Evidence, StartKind, Structure
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Span, Transform
 
 STARTS = {
-    StartKind.CORRELATED: "correlated columns",
-    StartKind.MOST_CORRELATED: "the most correlated columns",
+    StartKind.CORRELATED: "all columns that are not noise",
     StartKind.BIMODAL: "columns with two peaks",
+    StartKind.ONE_SET: "one set of correlated columns",
     StartKind.MERGED: "merged centres",
-    StartKind.UNEXPLAINED: "columns that other starts left out",
     StartKind.GIVEN: "given centres",
 }
 
@@ -31,12 +30,16 @@ class WordedEvidence(Evidence):
 
     @property
     def verdict(self) -> str:
-        if self.structured:
-            return "The table has more structure than its columns shuffled would."
-        plain = "The table has no more structure than its columns shuffled would"
-        if self.lone_columns:
-            return f"{plain}: single columns fall into groups, but those of different columns are unrelated."
-        return f"{plain}: these clusters are arbitrary cuts."
+        if self.structure is Structure.NONE:
+            return "The table shows no structure: these clusters are arbitrary cuts."
+        if self.structure is Structure.CONTINUOUS:
+            return "The clusters are segments of one continuous cloud: its columns vary together, but it has no gaps."
+        count = f": a gap parts {self.clusters_apart} of the clusters from their neighbours" * bool(self.clusters_apart)
+        return f"The table has separate groups{count}."
+
+    @property
+    def k_note(self) -> str:
+        return f"About as good: k = {', '.join(map(str, self.close_ks))}." if self.close_ks else ""
 
     @property
     def agreement_note(self) -> str:
@@ -85,8 +88,10 @@ def drift_sentences(drifts: list[Drift]) -> dict[str, str]:
 
 
 def _drift(drift: Drift) -> str:
-    if drift.is_emptied:
-        return f"{drift.missing_share:.0%} of its cells are missing or out of range"
+    if drift.kind is DriftKind.EMPTIED:
+        return f"{drift.share:.0%} of its cells are missing"
+    if drift.kind is DriftKind.OUT_OF_RANGE:
+        return f"{drift.share:.0%} of its cells lie far outside the range of the fit"
     return (
         f"its mean is {drift.mean:.4g} against {drift.fitted_mean:.4g} in the fit, "
         f"with {round(drift.spread_ratio, 4):.2g} times the spread"

@@ -51,6 +51,7 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
         lines.append(
             "Scores for k (higher is better): " + ", ".join(f"{k}: {score:.2f}" for k, score in model.k_scores)
         )
+    lines += filter(None, [evidence.k_note])
     lines += _grouped("Left out", reasons.left_out(model.schema)) + _grouped("Transformed", transformed)
     lines += [f"Near-duplicates: {words.listed(group)}" for group in model.duplicate_names[:5]]
     lines += [
@@ -70,7 +71,7 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
         "left_out": reasons.left_out(model.schema),
         "near_duplicates": model.duplicate_names,
         "k_scores": dict(model.k_scores),
-        "evidence": asdict(model.evidence) | {"verdict": evidence.verdict},
+        "evidence": asdict(model.evidence) | {"structured": evidence.structured, "verdict": evidence.verdict},
         "inertia": model.history[-1].inertia,
         "converged": model.converged,
         "passes": model.n_passes,

@@ -3,6 +3,7 @@
 Nothing here checks a shape: their callers prepare the arguments.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -193,3 +194,33 @@ def blank_and_cap(rows: Array, low: Array, high: Array, floor: Array, ceiling: A
             capped = floor[column] if value < floor[column] else value
             capped = ceiling[column] if value > ceiling[column] else capped
             result[row, column] = capped if (value >= low[column]) & (value <= high[column]) else np.nan
+
+
+@kernel
+def complete_distances(
+    raw: Array,
+    transformed: Array,
+    labels: Array,
+    columns: Array,
+    terms: Array,
+    centers: Array,
+    result: tuple[Array, Array],
+) -> None:
+    """Add to each row's squared distance what its cells in `columns` did not, and count those that were set aside.
+
+    `terms` has, for each of those columns: the factor, the usual squared distance, the caps, and the log's origin
+    and unit. A missing cell adds the usual distance, and a cell that was set aside or capped its real one.
+    """
+    distances, set_aside = result
+    for row in range(len(labels)):
+        added = 0.0
+        for at in range(len(columns)):
+            value, used = raw[row, columns[at]], transformed[row, columns[at]]
+            added += terms[at, 1] if value != value else 0.0
+            if (value == value) & ((used != used) | (value < terms[at, 2]) | (value > terms[at, 3])):
+                set_aside[columns[at]] += used != used
+                if terms[at, 0] > 0:
+                    center = centers[max(labels[row], 0), columns[at]]
+                    real = math.asinh((value - terms[at, 4]) / terms[at, 5]) if terms[at, 5] else value
+                    added += terms[at, 0] * ((real - center) ** 2 - ((used - center) ** 2 if used == used else 0.0))
+        distances[row] += added

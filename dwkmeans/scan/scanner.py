@@ -33,7 +33,7 @@ class Scanner:
         """Without `labelled`, a scan keeps no result for each row, which on narrow rows is half of its time."""
         (n, p), k = rows.values.shape, len(clusters)
         dtype, padded = rows.values.dtype, -(-p // LANES) * LANES
-        self._rows = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
+        self.values, self._weights = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
         self._origin, self._roots = np.zeros((2, padded), dtype)
         self._roots[:p] = np.sqrt(clusters.factors)
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
@@ -75,7 +75,7 @@ class Scanner:
         grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).copy()
         geometry = self._origin, self._roots, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
-        self.lost_row = assign_and_tally(*self._rows, geometry, self._scratch, *self.assignment, totals)
+        self.lost_row = assign_and_tally(self.values, self._weights, geometry, self._scratch, *self.assignment, totals)
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What kind of values a column holds, told from its NumPy or Arrow type."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -41,10 +42,16 @@ def is_number(dtype: Any) -> bool:
 
 
 def numpy_column(name: str, dtype: np.dtype) -> SourceColumn:
+    return SourceColumn(name, *_column_of(dtype)[1:])
+
+
+@functools.cache
+def _column_of(dtype: np.dtype) -> SourceColumn:
+    """Kept, since a wide array asks for thousands of columns of one type."""
     if not is_number(dtype):
-        return SourceColumn(name, str(dtype), kind_of(dtype))
+        return SourceColumn("", str(dtype), kind_of(dtype))
     native = dtype.newbyteorder("=")
-    return SourceColumn(name, dtype.name, Kind.NUMBER, native, reason=None, stored_as_float=dtype.kind == "f")
+    return SourceColumn("", dtype.name, Kind.NUMBER, native, reason=None, stored_as_float=dtype.kind == "f")
 
 
 def arrow_column(name: str, stored: pa.DataType, cells: Callable[[], pa.Array], style: NumberFormat) -> SourceColumn:

@@ -8,7 +8,7 @@ from tables import ari, blobs, store
 from troubles import CASES, ROWS, uneven_spreads
 
 from dwkmeans import WKMeans
-from dwkmeans.method.diagnostics.evidence import adjusted_rand_index
+from dwkmeans.method.search.agreement import adjusted_rand_index
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -59,17 +59,14 @@ def test_transforms_are_reported_and_applied_again():
     assert WKMeans(4, scaling="standard").fit(values).treatments_ == {}
 
 
-def test_a_scatter_of_far_cells_is_capped_and_a_small_cluster_is_not():
+def test_a_scatter_of_far_cells_takes_no_centre_and_a_small_cluster_does():
     values, labels = blobs()
     rng = np.random.default_rng(0)
     values[::25, 0] = rng.uniform(-15, 15, 80) * values[:, 0].std()
     values[1::25, 14], labels[1::25] = rng.normal(12, 2, 80), 4
     model = WKMeans(5, random_state=0).fit(values)
-    assert list(model.treatments_) == ["x0"] and "capped" in model.treatments_["x0"]
     assert ari(labels, model.labels_) > 0.9
     assert model.cluster_centers_[:, 14].max() == pytest.approx(values[1::25, 14].mean(), abs=0.2)
-    far, farther = (np.where(np.arange(15) == 0, cell, values) for cell in values[:, 0].max() * np.array([0.7, 0.9]))
-    assert model.score(far) == model.score(farther)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -81,15 +78,16 @@ def test_nearly_empty_columns_change_neither_k_nor_the_selection(seed):
 
 
 @pytest.mark.parametrize(
-    "levels", [[9, 19, 49, 99], [1, 3, 9], [-1, 0, 1, 2], [-8, -7, -6, *[4, 5, 6] * 9], [*range(1, 10)], [0, 1, 9]]
+    "levels", [[9, 19, 49, 99], [1, 3, 9], [-1, 0, 1, 2], [-8, -7, -6, 4, 5, 6], [*range(1, 10)], [0, 1, 9]]
 )
-def test_levels_that_look_like_codes_are_kept(levels):
+def test_a_few_common_levels_are_kept_however_uneven(levels):
     values = np.column_stack([blobs()[0], np.resize(levels, ROWS)])
     assert WKMeans(4, random_state=0).fit(values).treatments_ == {}
 
 
 @pytest.mark.parametrize(
-    ("levels", "codes"), [(range(1, 10), [99]), (range(1, 6), [9]), (range(-3, 4), [-99, 98, 99]), ([1, 2], [-9, 77])]
+    ("levels", "codes"),
+    [(range(1, 10), [99]), (range(1, 6), [9]), (range(1, 8), [55]), (range(-3, 4), [-99, 98, 99]), ([1, 2], [-9, 77])],
 )
 def test_codes_beside_answers_count_as_missing(levels, codes):
     answers = np.resize(levels, ROWS).astype(float)
@@ -98,10 +96,61 @@ def test_codes_beside_answers_count_as_missing(levels, codes):
     assert "count as missing (3.00% of cells)" in model.treatments_["x15"]
 
 
-def test_a_common_zero_is_an_amount():
+@pytest.mark.parametrize("value", [0, -18, 9999])
+@pytest.mark.parametrize("others_agree", [False, True])
+def test_a_repeated_far_value_is_a_cluster_only_if_other_columns_agree(value, others_agree):
+    values, labels = blobs()
+    rows = labels == 0 if others_agree else np.arange(ROWS) % 4 == 0
+    values[:, -1] = np.where(rows, value, values[:, -1] + 500)
+    model = WKMeans(4, random_state=0).fit(values)
+    assert ari(labels, model.labels_) > 0.99
+    assert model.get_support()[-1] == others_agree == (model.treatments_ == {})
+    assert not others_agree or model.cluster_centers_[model.labels_[rows][0], -1] == pytest.approx(value, abs=1)
+
+
+def test_raw_columns_are_not_transformed(cli):
     values, _ = blobs()
-    values[:, -1] = (values[:, -1] + 500) * (np.arange(ROWS) % 3 > 0)
-    assert WKMeans(4, random_state=0).fit(values).treatments_ == {}
+    values[:, :2], values[::100, 2] = np.exp(values[:, :2]), -9999
+    np.save("t.npy", values)
+    assert list(WKMeans(4, random_state=0).fit(values).treatments_) == ["x0", "x1", "x2"]
+    cli("fit t.npy -k 4 -o run --raw x1,x2")
+    assert list(WKMeans.load("run").treatments_) == ["x0"]
+
+
+def test_a_value_that_is_set_aside_counts_in_the_distance_and_in_drift():
+    values, _ = blobs()
+    values[5, 0] = 9000
+    model = WKMeans(4, random_state=0).fit(values)
+    extreme = np.where(np.arange(15) == 0, 1e6, values[:1])
+    center = model.cluster_centers_[model.predict(extreme)[0]]
+    assert -model.score(extreme) == pytest.approx(model.factors_ @ (extreme[0] - center) ** 2)
+    assert model.drift(values) == {}
+    values[::20, 0] = 1e6
+    assert model.drift(values) == {"x0": "5% of its cells lie far outside the range of the fit"}
+
+
+def test_rows_with_holes_are_as_far_as_full_rows():
+    values, _ = blobs(real=8, gap=14)
+    model = WKMeans(4, random_state=0).fit(values)
+    assert model.score(np.where(np.arange(18) < 3, np.nan, values)) == pytest.approx(model.score(values), rel=0.05)
+
+
+def test_one_fit_gives_the_best_columns_for_every_count():
+    values, _ = datasets.load_digits(return_X_y=True)
+    order = WKMeans(10, random_state=0).fit(values).ranked_features_.tolist()
+    for count in (3, 10, 30):
+        model = WKMeans(10, n_features_to_select=count, random_state=0).fit(values)
+        assert set(model.get_feature_names_out()) == set(order[:count])
+        assert model.describe_features().name.tolist() == order
+
+
+def test_a_list_of_counts(cli):
+    np.save("t.npy", blobs(k=5)[0])
+    assert list(WKMeans([8, 3, 5], random_state=0).fit("t.npy").k_scores_) == [3, 5, 8]
+    cli("fit t.npy -k 3,5 -o run")
+    cli("fit --config run/run.toml -o again")
+    model = WKMeans.load("again")
+    assert (model.n_clusters, list(model.k_scores_), model.n_clusters_) == ([3, 5], [3, 5], 5)
 
 
 def test_near_duplicates_take_one_of_the_top_places():
@@ -140,16 +189,20 @@ def test_fine_cuts_of_wide_noise_are_no_structure(rows, columns, k):
     assert not WKMeans(k, random_state=1).fit(noise).evidence_.structured
 
 
-def test_evidence_tells_structure_from_none():
-    values, _ = blobs()
-    rng = np.random.default_rng(0)
-    real, shuffled, noise = (
-        WKMeans(4, random_state=0).fit(each).evidence_
-        for each in (values, rng.permuted(values, axis=0), rng.random((ROWS, 9)))
-    )
-    assert real.structured and real.agreement > 0.95
-    assert not shuffled.structured and "no more structure" in shuffled.verdict
-    assert not noise.structured and "arbitrary" in noise.verdict and noise.agreement < real.agreement
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("k", [2, 4])
+def test_the_verdict_tells_groups_from_one_cloud_and_from_nothing(seed, k):
+    rng = np.random.default_rng(seed)
+    tables = {
+        "separate groups": [blobs(k=k, seed=seed)[0]],
+        "one continuous cloud": [3 * rng.standard_normal((ROWS, 1)) + rng.standard_normal((ROWS, 6))],
+        "arbitrary cuts": [rng.random((ROWS, 9)), rng.standard_t(3, (ROWS, 9)), rng.poisson(0.3, (ROWS, 9))],
+    }
+    for words, examples in tables.items():
+        for values in examples:
+            evidence = WKMeans(k, random_state=seed).fit(values).evidence_
+            assert words in evidence.verdict and evidence.structured == (words != "arbitrary cuts")
+            assert words != "separate groups" or evidence.agreement > 0.9
 
 
 def test_adjusted_rand_index_matches_scikit_learn():

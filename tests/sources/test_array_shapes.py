@@ -15,6 +15,7 @@ from zarr.dtype import VariableLengthBytes
 
 from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.scan.block import Block
 from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.npy import open_npy
 from dwkmeans.storage.locations import Location
@@ -40,7 +41,9 @@ def test_an_axis_number_gives_the_features(tmp_path, form, axis, shape):
     np.testing.assert_array_equal(cells(source), VALUES)
     opened, names = Input(source, {}), ["x3", "x0"]
     blocks = opened.values(names, opened.plan(names, SMALL_BLOCKS))
-    labels = opened.label(names, lambda block: (block[:, 0] > block[:, 1]).astype("i4"), lambda: blocks)
+    labels = opened.label(
+        names, lambda block: (block.values[:, 0] > block.values[:, 1]).astype("i4"), lambda: blocks.map(Block)
+    )
     np.testing.assert_array_equal(labels, (VALUES[:, 3] > VALUES[:, 0]).reshape(shape))
 
 

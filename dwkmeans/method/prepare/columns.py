@@ -1,78 +1,99 @@
 """From the survey to each column's transform and scale."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from dwkmeans.method.prepare.tails import RemoteGroup, read_tails
-from dwkmeans.model.clusters import Clusters
-from dwkmeans.model.schema import Reason, Scale, Schema, Transform
+from dwkmeans.method.prepare.bulk import Bulk, find_bulks
+from dwkmeans.method.prepare.far_values import FarGroup, far_groups, fence, real_groups
+from dwkmeans.model.schema import UNBOUNDED, Reason, Scale, Schema, Transform
 from dwkmeans.model.statistics import ratio
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import sweep
+from dwkmeans.scan.column_summaries import moments, sorted_columns
 from dwkmeans.scan.transforms import Transformer
+
+#: Below this many rows, nothing can be called unusual.
+FEWEST_ROWS = 40
+#: A cell counts as at most this many standard deviations, wherever one cell must not decide.
+CLIP = 3
+#: In a column's scale, a far value counts as this many deviations of the bulk at most, or the bulk would vanish.
+REMOTE = 15
 
 
 @dataclass(frozen=True)
 class Prepared:
     schema: Schema
     remote_rows: list[int]  # those of the survey's extreme rows that join the sample
-    remote: dict[RemoteGroup, np.ndarray]  # a mask of the sample's rows in each remote group
+    remote: dict[FarGroup, np.ndarray]  # a mask of the sample's rows in each real group of far values
 
 
-def prepare(schema: Schema, survey: Survey, k: int, *, transform: bool) -> Prepared:
-    sample = working_sample(survey, [])
-    transforms, of_bulk, groups = read_tails(sample, survey.extremes, survey.low, survey.high, k)
-    if not transform:
-        transforms = of_bulk = [Transform()] * len(transforms)
-    spans = np.diff(Transformer(transforms).apply(np.stack([survey.low, survey.high])), axis=0)[0]
-    scales = _measure(Sample(Transformer(of_bulk).apply(sample.values), sample.weights), spans, survey.n_rows)
+def prepare(schema: Schema, survey: Survey, sample: Sample, k: int, *, raw: Collection[str]) -> Prepared:
+    """The columns in `raw` get a scale, and no transform."""
+    ordered = sorted_columns(np.vstack([sample.values, survey.extremes, _ends(survey)]))
+    is_free = np.array([name not in raw for name in schema.names]) & (survey.n_rows >= FEWEST_ROWS)
+    whole = [Bulk(low, high, 0) for low, high in _ends(survey).T.tolist()]
+    found = find_bulks(sample, ordered) if is_free.any() else whole
+    bulks = [found[at] if is_free[at] else whole[at] for at in range(len(whole))]
+    logs = Transformer([Transform(log=bulk.log) for bulk in bulks])
+    scales = _scales(sample, logs, bulks, survey.n_rows)
+
+    has_far_values = [at for at, bulk in enumerate(bulks) if bulk.low > whole[at].low or bulk.high < whole[at].high]
+    groups = {at: far_groups(at, ordered[at], bulks[at]) for at in has_far_values}
+    real = _real_groups(list(groups.values()), survey, logs, scales, k) if groups else []
+    is_real = set(real)
+    fences = {at: fence(bulks[at], own, is_real) for at, own in groups.items()}
+    for at in {group.column for group in real}:
+        scales[at] = _scale_with_groups(
+            sample.values[:, at], sample.weights, Transform(fences[at], log=bulks[at].log), scales[at]
+        )
     features = [
-        column._replace(transform=own, scale=scale, reason=_why_idle(scale, missing == survey.n_rows))
-        for column, own, scale, missing in zip(schema.features, transforms, scales, survey.missing, strict=True)
+        column._replace(
+            transform=Transform(fences.get(at, UNBOUNDED), log=bulks[at].log),
+            scale=scales[at],
+            reason=Reason.EMPTY
+            if survey.missing[at] == survey.n_rows
+            else None
+            if scales[at].deviation
+            else Reason.CONSTANT,
+        )
+        for at, column in enumerate(schema.features)
     ]
     # A sample can miss a remote group that the extreme rows show.
-    remote_rows = np.flatnonzero(np.any([group.holds(survey.extremes) for group in groups], axis=0)).tolist()
-    values = working_sample(survey, remote_rows).values if groups else sample.values
-    return Prepared(schema.with_features(features), remote_rows, {group: group.holds(values) for group in groups})
+    remote_rows = np.flatnonzero(np.any([group.holds(survey.extremes) for group in real], axis=0)).tolist()
+    values = np.vstack([sample.values, survey.extremes[remote_rows]]) if remote_rows else sample.values
+    return Prepared(schema.with_features(features), remote_rows, {group: group.holds(values) for group in real})
 
 
-def working_sample(survey: Survey, remote_rows: list[int]) -> Sample:
-    """The raw rows that the method looks at."""
-    sample = Sample(survey.sample, survey.sample_weights)
-    if len(survey.sample) == survey.n_rows:
-        sample = _canonical(sample)
-    if not remote_rows:
-        return sample
-    weights = np.full(len(remote_rows), sample.weights.sum() / survey.n_rows)
-    return Sample(np.vstack([sample.values, survey.extremes[remote_rows]]), np.append(sample.weights, weights))
+def _ends(survey: Survey) -> np.ndarray:
+    """(2, p) the least and the greatest value of each column in the whole table; 0 for an empty one."""
+    return np.nan_to_num([survey.low, survey.high], posinf=0, neginf=0).astype(survey.sample.dtype)
 
 
-def _why_idle(scale: Scale, is_empty: bool) -> Reason | None:
-    return Reason.EMPTY if is_empty else None if scale.deviation else Reason.CONSTANT
+def _scales(sample: Sample, logs: Transformer, bulks: list[Bulk], n_rows: int) -> list[Scale]:
+    """Of the bulk alone."""
+    low, high = logs.apply(np.array([bulk[:2] for bulk in bulks], sample.values.dtype).T.copy()).astype(float)
+    values = logs.apply(sample.values)
+    mean, deviation, absolute, _ = moments(Sample(values, sample.weights), low, high)
+    # A column that varies only outside the sample is reckoned with one odd cell.
+    is_rare = deviation <= np.finfo(float).eps * (high - low)
+    deviation[is_rare] = absolute[is_rare] = (high - low)[is_rare] / np.sqrt(n_rows)
+    return [Scale(*each) for each in np.c_[mean, deviation, absolute].tolist()]
 
 
-def _measure(sample: Sample, span: np.ndarray, n_rows: int) -> list[Scale]:
-    ones = np.ones(sample.values.shape[1])
-    # About a value of the column itself, a constant column has no spread at all, not even by rounding.
-    anchor = np.nan_to_num(np.fmax.reduce(sample.values, axis=0)).astype(float)
-    mean = sweep(sample, Clusters(anchor[None], ones)).means
-    stats = sweep(sample, Clusters(mean, ones))
-    deviation = np.sqrt(ratio(stats.squares, stats.column_counts))
-    absolute = ratio(stats.absolutes, stats.column_counts)
-    rare = (deviation == 0) & (span > 0)  # varies only outside the sample: reckon with one odd cell
-    deviation[rare], absolute[rare] = span[rare] / np.sqrt(n_rows), span[rare] / np.sqrt(n_rows)
-    return [Scale(*each) for each in np.c_[mean[0], deviation, absolute].tolist()]
+def _scale_with_groups(cells: np.ndarray, weights: np.ndarray, transform: Transform, bulk: Scale) -> Scale:
+    low, high = bulk.mean + np.array([[-REMOTE], [REMOTE]]) * bulk.deviation
+    cells = np.clip(Transformer([transform]).apply(cells[:, None].astype(float)), low, high)
+    return Scale(*(float(each[0]) for each in moments(Sample(cells, weights), low, high)[:3]))
 
 
-def _canonical(sample: Sample) -> Sample:
-    """A whole table in an order of its own, with equal rows merged: its given order then changes nothing."""
-    values, weights = sample
-    keys = np.where(np.isnan(values), np.inf, values)
-    for width in (2, values.shape[1]):  # the first columns nearly always settle it
-        order = np.lexsort(keys[:, :width].T[::-1])
-        fresh = np.append(True, (keys[order[1:], :width] != keys[order[:-1], :width]).any(axis=1))
-        if fresh.all():
-            break
-    return Sample(values[order[fresh]], np.add.reduceat(weights[order], np.flatnonzero(fresh)))
+def _real_groups(
+    groups: list[list[FarGroup]], survey: Survey, logs: Transformer, scales: list[Scale], k: int
+) -> list[FarGroup]:
+    # An extreme row may be in the sample too, and must count once.
+    sampled = {row.tobytes() for row in survey.sample} if len(survey.extremes) else set()
+    values = np.vstack([survey.sample, survey.extremes[[row.tobytes() not in sampled for row in survey.extremes]]])
+    mean, deviation, _ = np.array(scales).T
+    scores = np.nan_to_num(np.clip(ratio(logs.apply(values) - mean, deviation), -CLIP, CLIP).astype(np.float32))
+    return real_groups(groups, values, scores - scores.mean(axis=0), k)

@@ -16,12 +16,13 @@ class Scaling:
     deviation: np.ndarray  # (p,) standard deviation; 0 for a constant column
     absolute: np.ndarray  # (p,) mean absolute deviation
     shares: np.ndarray  # (p,) the part of one column's influence that each has; copies split theirs
+    steps: np.ndarray  # (p,) how coarse each column is; 0 where that is not to count
     n_rows: int
 
     @staticmethod
     def of(schema: Schema, n_rows: int) -> "Scaling":
         mean, deviation, absolute = np.array([column.scale for column in schema.features]).T.copy()
-        return Scaling(mean, deviation, absolute, np.ones(len(mean)), n_rows)
+        return Scaling(mean, deviation, absolute, np.ones(len(mean)), np.zeros(len(mean)), n_rows)
 
     @property
     def varying(self) -> np.ndarray:
@@ -30,11 +31,6 @@ class Scaling:
     def standardize(self, values: np.ndarray) -> np.ndarray:
         inverse = ratio(np.ones_like(self.deviation), self.deviation)
         return ((values - self.mean) * inverse).astype(values.dtype)
-
-    def standardized(self) -> "Scaling":
-        """The scales of the standardised columns."""
-        absolute = ratio(self.absolute, self.deviation)
-        return replace(self, mean=0 * self.mean, deviation=1.0 * self.varying, absolute=absolute)
 
     def unitless(self) -> "Scaling":
         """The scales of the bare formula, which takes every column as it comes."""

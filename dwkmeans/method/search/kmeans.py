@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwkmeans.method.components import leading_components
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Sample
@@ -27,22 +28,34 @@ class KMeans:
         self._whole, self._all_factors, self._used = sample, factors, np.flatnonzero(factors)
         self._sample, self.factors = Sample(sample.values.take(self._used, axis=1), sample.weights), factors[self._used]
         self._filled = np.where(np.isnan(self._sample.values), 0, self._sample.values)
-        self._points = np.multiply(self._filled.T, np.sqrt(self.factors)[:, None], order="C")
+        self._points = np.multiply(self._filled.T, np.sqrt(self.factors)[:, None], order="C", dtype=self._filled.dtype)
         self._norms = np.einsum("jn,jn->n", self._points, self._points)
+
+    @property
+    def points(self) -> np.ndarray:
+        """The rows, in the space of `coordinates`."""
+        return self._points.T
+
+    def coordinates(self, centers: np.ndarray) -> np.ndarray:
+        return centers * np.sqrt(self.factors)
+
+    def in_components(self, count: int) -> "KMeans":
+        components = leading_components(self.points, count)
+        return KMeans(Sample(components, self._sample.weights), np.ones(components.shape[1]))
 
     def in_all_columns(self, run: Run) -> ClusterStats:
         centers = np.zeros((len(run.stats.sizes), len(self._all_factors)))
         centers[:, self._used] = run.stats.means
-        clusters = Clusters(centers, self._all_factors)
-        return sweep(
-            self._whole, clusters.moved_to(sweep(self._whole, clusters).means)
-        )  # absolute deviations need the means
+        return sweep(self._whole, Clusters(centers, self._all_factors))
+
+    def mean_of(self, rows: np.ndarray) -> np.ndarray:
+        return self._filled[rows].sum(axis=0, dtype=float) / max(np.count_nonzero(rows), 1)
 
     def seed(self, k: int, rng: np.random.Generator) -> np.ndarray:
         """Greedy k-means++: of a few rows drawn by their distance, each centre is the one that helps most."""
         weights = self._sample.weights
         draws = rng.random((k, 2 + int(math.log(k))))
-        nearest = np.full(len(weights), np.inf)
+        nearest = np.full(len(weights), np.inf, self._points.dtype)
         chosen: list[int] = []
         for draw in draws:
             odds = np.cumsum(weights * nearest if chosen else weights)

@@ -24,12 +24,12 @@ def merge_by_inertia(stats: ClusterStats, k: int, factors: np.ndarray) -> np.nda
     return centers[alive]
 
 
-def merge_by_separation(stats: ClusterStats, k: int, columns: np.ndarray) -> np.ndarray:
+def merge_by_separation(stats: ClusterStats, k: int) -> np.ndarray:
     """Joins the halves of a large cluster before two small ones, which Ward's method does not."""
     centers, shares = stats.means.copy(), stats.sizes / stats.sizes.sum()
     within = ratio(stats.within, stats.column_counts) + RIDGE
     while len(shares) > k:
-        points = centers * np.sqrt(columns / within)
+        points = centers / np.sqrt(within)
         norms = (points**2).sum(axis=1)
         joint = shares[:, None] + shares
         pull = ratio(shares[:, None] * shares, joint)

@@ -1,14 +1,14 @@
 """Between the model's values and their stored records. A renamed class or field changes this file, and no format."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct, structs
 
 from dwkmeans.model.clusters import Clusters
-from dwkmeans.model.diagnostics import Evidence, Profile, StartKind
+from dwkmeans.model.diagnostics import Evidence, Profile, StartKind, Structure
 from dwkmeans.model.fitted import FeatureStats, Model, Step
 from dwkmeans.model.schema import Column, Kind, Log, Reason, Role, Scale, Schema, Span, Transform
 from dwkmeans.model.settings import Settings
@@ -31,7 +31,7 @@ def model_record(model: Model) -> records.ModelRecord:
         features=_record(records.FeaturesRecord, model.features),
         evidence=_record(records.EvidenceRecord, model.evidence),
         profile=_record(records.ProfileRecord, model.profile),
-        settings=asdict(model.settings),
+        settings=model.settings.stored(),
     )
 
 
@@ -39,7 +39,10 @@ def to_model(record: records.ModelRecord) -> Model:
     return Model(
         schema=_to_schema(record.schema),
         clusters=Clusters(_array(record.centers), _array(record.factors)),
-        features=FeatureStats(**_arrays(record.features) | {"selected": np.array(record.features.selected)}),
+        features=FeatureStats(
+            **_arrays(record.features)
+            | {"selected": np.array(record.features.selected), "ranking": np.array(record.features.ranking)}
+        ),
         duplicates=record.duplicates,
         sizes=_array(record.sizes),
         weighted=record.weighted,
@@ -50,7 +53,7 @@ def to_model(record: records.ModelRecord) -> Model:
         k_scores=record.k_scores,
         evidence=_to_evidence(record.evidence),
         profile=_to_profile(record.profile),
-        settings=Settings.parse(record.settings),
+        settings=Settings.from_stored(record.settings),
         versions=record.versions,
     )
 
@@ -72,6 +75,7 @@ def to_start(record: records.StartRecord) -> Start:
         centers=_array(record.centers),
         weights=Weights(**_arrays(record.weights)),
         shares=_array(record.shares),
+        steps=_array(record.steps),
         duplicates=record.duplicates,
         evidence=_to_evidence(record.evidence),
         k_scores=record.k_scores,
@@ -135,7 +139,9 @@ def _to_steps(history: records.Matrix) -> list[Step]:
 
 
 def _to_evidence(record: records.EvidenceRecord) -> Evidence:
-    return replace(Evidence(**structs.asdict(record)), start=StartKind(record.start))
+    return replace(
+        Evidence(**structs.asdict(record)), start=StartKind(record.start), structure=Structure(record.structure)
+    )
 
 
 def _to_profile(record: records.ProfileRecord) -> Profile:

@@ -34,10 +34,10 @@ _REASONS_1 = {
 }
 _STARTS_1 = {
     "correlated columns": "correlated",
-    "the most correlated columns": "most_correlated",
+    "the most correlated columns": "correlated",
     "columns with a dip": "bimodal",
     "merged centres": "merged",
-    "columns that other starts left out": "unexplained",
+    "columns that other starts left out": "one_set",
     "given centres": "given",
 }
 
@@ -63,15 +63,22 @@ def _model_from_1(old: Json) -> Json:
         {"name": name, "kind": _KINDS_1.get(why, "unknown"), "role": "left_out", "reason": _REASONS_1.get(why, "kind")}
         for name, why in reasons.items()
     ]
+    ranking = np.lexsort([np.negative(features["importances"]), np.logical_not(features["selected"])])
     return _with_lists(old) | {
         "schema": {"columns": columns, "named": old["named"], "missing_codes": [*map(str, old["missing_codes"])]},
         "centers": labeller["centers"],
         "factors": labeller["factors"],
-        "features": features,
+        "features": features | {"ranking": ranking.tolist()},
         "history": [[step["inertia"], step["center_change"], step["weight_change"]] for step in old["history"]],
-        "evidence": old["evidence"] | {"start": _STARTS_1[old["evidence"]["start"]]},
+        "evidence": _evidence_from_1(old["evidence"]),
         "profile": _with_lists(old["profile"]),
     }
+
+
+def _evidence_from_1(old: Json) -> Json:
+    """Format 1 told structure from none by shuffling the columns, and groups from segments by the separation."""
+    structure = "none" if not old["structured"] else "groups" if old["separation"] > 0 else "continuous"
+    return old | {"start": _STARTS_1[old["start"]], "structure": structure, "clusters_apart": None, "close_ks": []}
 
 
 def _with_lists(old: Json) -> Json:

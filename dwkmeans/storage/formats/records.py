@@ -37,6 +37,7 @@ class FeaturesRecord(Struct):
     importances: Vector
     explained: Vector
     selected: list[bool]
+    ranking: list[int]
     means: Vector
     deviations: Vector
     missing_shares: Vector
@@ -46,12 +47,10 @@ class FeaturesRecord(Struct):
 class EvidenceRecord(Struct):
     start: str
     agreement: Number
-    structured: bool
-    lone_columns: bool
+    structure: str
     separation: Number
-    shuffled_separation: Number
-    explained: Number
-    shuffled_explained: Number
+    clusters_apart: int | None
+    close_ks: list[int]
 
 
 class ProfileRecord(Struct):
@@ -105,6 +104,7 @@ class StartRecord(Struct):
     centers: Matrix
     weights: WeightsRecord
     shares: Vector
+    steps: Vector
     duplicates: list[list[int]]
     evidence: EvidenceRecord
     k_scores: list[tuple[int, float]]

@@ -1,0 +1,57 @@
+"""Summaries of all columns of a sample at once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dwkmeans.model.statistics import ratio
+from dwkmeans.scan.block import Sample, frozen
+from dwkmeans.scan.column_kernels import add_moments, outline_columns
+
+SLAB_ROWS = 1000  # few enough to stay in the cache while they are turned into columns
+
+
+class Outline(NamedTuple):
+    """The bulk of each column: the values that no wide gap parts from its core."""
+
+    n_values: np.ndarray  # distinct ones
+    reach: np.ndarray  # the span of the core
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Moments(NamedTuple):
+    mean: np.ndarray
+    deviation: np.ndarray
+    absolute: np.ndarray  # the mean absolute deviation
+    skew: np.ndarray
+
+
+def sorted_columns(values: np.ndarray) -> np.ndarray:
+    """(p, n), with the missing cells last."""
+    columns = np.empty(values.shape[::-1], values.dtype)
+    for start in range(0, len(values), SLAB_ROWS):
+        columns[:, start : start + SLAB_ROWS] = values[start : start + SLAB_ROWS].T
+    columns.sort(axis=1)
+    return columns
+
+
+def outline(ordered: np.ndarray, core_share: float, most_dropped: int) -> Outline:
+    result = np.zeros((4, len(ordered)))
+    outline_columns(frozen(ordered), core_share, most_dropped, np.empty(ordered.shape[1] + 1), result)
+    return Outline(*result)
+
+
+def moments(sample: Sample, low: np.ndarray, high: np.ndarray) -> Moments:
+    """Of the cells from `low` to `high`. A constant column has no spread at all, not even by rounding."""
+    span = high - low
+    unit = ratio(np.ones(len(span)), span)  # so that no cube overflows
+
+    def about(origin: np.ndarray) -> np.ndarray:
+        sums = np.zeros((5, len(span)))
+        add_moments(frozen(sample.values), frozen(sample.weights), low, high, origin, unit, sums)
+        return ratio(sums[1:], sums[0])
+
+    mean = low + about(low)[0] * span
+    _, variance, third, absolute = about(mean)
+    return Moments(mean, np.sqrt(variance) * span, absolute * span, ratio(third, variance**1.5))
