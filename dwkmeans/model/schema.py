@@ -18,7 +18,7 @@ class Kind(StrEnum):
     NUMBER_WITH_UNIT = auto()
     TEXT = auto()
     CATEGORY = auto()
-    DATE = auto()
+    DATE = auto()  # read as seconds since 1970
     DURATION = auto()
     COMPLEX = auto()
     OTHER = auto()
@@ -26,7 +26,8 @@ class Kind(StrEnum):
 
 
 class Role(StrEnum):
-    FEATURE = auto()  # the fit reads it
+    FEATURE = auto()  # the fit reads it, and it may shape the clusters
+    DESCRIBES = auto()  # the fit reads it only to describe them
     LEFT_OUT = auto()
 
 
@@ -41,6 +42,11 @@ class Reason(StrEnum):
     OTHER_SHAPE = auto()
     EMPTY = auto()
     CONSTANT = auto()
+    DESCRIBE_ONLY = auto()
+    ID = auto()
+    FREE_TEXT = auto()
+    RARE_LEVELS = auto()
+    MIXED_UNITS = auto()
 
 
 class Log(NamedTuple):
@@ -83,6 +89,17 @@ class Column(NamedTuple):
     reason: Reason | None = None  # a feature has one too, if it turned out to be constant or empty
     transform: Transform = Transform()
     scale: Scale = Scale()
+    levels: tuple[str, ...] = ()  # of a category, commonest first. One more level, with no name, pools all others
+    units: tuple[str, ...] = ()  # that its numbers are written with, such as $ or kg; two if they are mixed
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind is Kind.CATEGORY
+
+
+def level_key(text: str) -> str:
+    """Stray spaces and letter case do not split a level."""
+    return " ".join(text.split()).casefold()
 
 
 @dataclass(frozen=True)
@@ -92,10 +109,12 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool = True  # whether the table gave the names, so that new data is matched by them
     missing_codes: tuple[float, ...] = ()  # numbers that the user gave as marks of a missing cell
+    in_table_order: bool = True  # format 1 did not store where the columns that it left out stood
 
     @cached_property
     def features(self) -> list[Column]:
-        return [column for column in self.columns if column.role is Role.FEATURE]
+        """The columns that are read."""
+        return [column for column in self.columns if column.role is not Role.LEFT_OUT]
 
     @cached_property
     def names(self) -> list[str]:
@@ -108,7 +127,7 @@ class Schema:
 
     def with_features(self, features: Sequence[Column]) -> "Schema":
         updated = iter(features)
-        columns = (next(updated) if column.role is Role.FEATURE else column for column in self.columns)
+        columns = (next(updated) if column.role is not Role.LEFT_OUT else column for column in self.columns)
         return replace(self, columns=tuple(columns))
 
     def in_data_units(self, transformed: np.ndarray) -> np.ndarray:

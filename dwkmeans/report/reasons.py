@@ -21,10 +21,16 @@ REASONS = {
     Reason.OTHER_SHAPE: "another shape",
     Reason.EMPTY: "empty",
     Reason.CONSTANT: "constant",
+    Reason.DESCRIBE_ONLY: "describes only",
+    Reason.ID: "an id",
+    Reason.FREE_TEXT: "free text",
+    Reason.RARE_LEVELS: "mostly rare levels",
 }
 
 
 def why_left_out(column: Column) -> str:
+    if column.reason is Reason.MIXED_UNITS:
+        return f"mixed units, {' and '.join(column.units)}"
     return REASONS[column.reason] if column.reason in REASONS else KINDS[column.kind]
 
 

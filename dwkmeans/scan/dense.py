@@ -10,7 +10,7 @@ from dwkmeans.scan.scanner import assign
 
 def filled(labeller: Labeller, block: Block) -> Block:
     """Transformed, with the value of the row's nearest centre in each missing cell."""
-    values, weights = block = labeller.transformed(block)
+    values, weights, _ = block = labeller.transformed(block)
     holes = ~np.isfinite(values)
     if not holes.any():
         return block
