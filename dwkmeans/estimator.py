@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,7 +19,7 @@ from dwkmeans.jobs.apply import Matched, match_for_labels, match_selected
 from dwkmeans.jobs.fit import fit_table
 from dwkmeans.jobs.inputs import Input, as_input
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Role
+from dwkmeans.model.schema import Column, Role
 from dwkmeans.model.settings import Settings
 from dwkmeans.report import notes, reasons, tables
 from dwkmeans.storage.checkpoint import Checkpoint, checkpoint_in
@@ -72,6 +73,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         A folder or URL to save progress in. The same fit resumes from it, and removes it at the end.
     random_state
         The seed. The same seed and blocks give the same bits on any scheduler.
+    column_weights
+        Names or globs, each with a number that multiplies those columns' factors. Above 1 insists on a column.
+    column_groups
+        A name for each group of columns that together count as one, with its names or globs.
     """
 
     def __init__(
@@ -93,6 +98,8 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         cache: bool | str = "auto",
         checkpoint: PathLike | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        column_weights: dict[str, float] | None = None,
+        column_groups: dict[str, str | list[str]] | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_features_to_select = n_features_to_select
@@ -110,6 +117,8 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.cache = cache
         self.checkpoint = checkpoint
         self.random_state = random_state
+        self.column_weights = column_weights
+        self.column_groups = column_groups
 
     def _settings(self, init: Any) -> Settings:
         """The parameters that decide the result, checked."""
@@ -155,10 +164,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return match_selected(self._fitted(), as_input(X)).take()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The selected columns. `input_features` may have others than the numeric ones, as the table did."""
-        model = self._fitted()
-        if model.schema.named and input_features is not None:
-            left_out = {column.name for column in model.schema.columns if column.role is not Role.FEATURE}
+        """The selected columns, in the order of the table."""
+        schema = self._fitted().schema
+        if not schema.in_table_order and schema.named and input_features is not None:
+            left_out = {column.name for column in schema.columns if column.role is Role.LEFT_OUT}
             input_features = [name for name in input_features if name not in left_out]
         return super().get_feature_names_out(input_features)
 
@@ -179,7 +188,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return tables.cluster_table(self._fitted())
 
     def describe_features(self) -> "pd.DataFrame":
-        """One row for each numeric column, best first: its weight, and what was done to it."""
+        """One row for each column that was read, best first: its weight, and what was done to it."""
         return tables.feature_table(self._fitted())
 
     def report(self, path: PathLike, *, storage_options: Options = None) -> None:
@@ -217,13 +226,14 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
-        self.cluster_centers_ = model.centers
+        self.cluster_centers_ = _for_each_column(model, model.centers, np.nan)
         self.n_clusters_ = len(model.sizes)
-        self.weights_ = model.features.weights
-        self.factors_ = model.clusters.factors
-        self.feature_importances_ = model.features.importances
+        self.weights_ = _for_each_column(model, model.features.weights)
+        self.factors_ = _for_each_column(model, model.clusters.factors)
+        self.feature_importances_ = _for_each_column(model, model.features.importances)
+        self.explained_ = _for_each_column(model, model.features.explained)
         self.ranked_features_ = np.array(model.names, dtype=object)[model.ranking]
-        self.explained_ = model.features.explained
+        self.levels_ = {column.name: list(column.levels) for column in model.schema.features if column.levels}
         self.inertia_ = model.history[-1].inertia
         self.history_ = [step._asdict() for step in model.history]
         self.n_iter_ = len(model.history) - 1
@@ -234,9 +244,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.left_out_ = reasons.left_out(model.schema)
         self.treatments_ = notes.treatments(model)
         self.duplicate_groups_ = model.duplicate_names
-        self.n_features_in_ = len(model.names)
-        if model.schema.named or model.names != [f"x{at}" for at in range(len(model.names))]:
-            self.feature_names_in_ = np.array(model.names, dtype=object)
+        names = [column.name for column in _columns_in(model)]
+        self.n_features_in_ = len(names)
+        if model.schema.named or names != [f"x{at}" for at in range(len(names))]:
+            self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self
@@ -246,7 +257,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return self.model_
 
     def _get_support_mask(self) -> np.ndarray:
-        return self._fitted().features.selected.copy()
+        return _for_each_column(self._fitted(), self.model_.features.selected)
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "model_"):
@@ -265,9 +276,22 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return tags
 
 
+def _columns_in(model: Model) -> Sequence[Column]:
+    return model.schema.columns if model.schema.in_table_order else model.schema.features
+
+
+def _for_each_column(model: Model, values: np.ndarray, otherwise: float = 0) -> np.ndarray:
+    """From an entry for each feature to one for each column that was passed, so that it lines up with the table."""
+    is_read = [column.role is not Role.LEFT_OUT for column in _columns_in(model)]
+    result = np.full((*values.shape[:-1], len(is_read)), otherwise, values.dtype)
+    result[..., is_read] = values
+    return result
+
+
 def _in_table_order(centers: "pd.DataFrame", data: Input) -> list[list[float]]:
     if data.source.named:
-        if lacking := [name for name in data.features if name not in centers.columns]:
+        numbers = [each.name for each in data.schema.features if each.role is Role.FEATURE and not each.is_category]
+        if lacking := [name for name in numbers if name not in centers.columns]:
             raise InputError(f"init has no column {lacking[0]!r}. Give it every numeric column of the table.")
-        centers = centers[data.features]
+        centers = centers[numbers]
     return np.asarray(centers).tolist()

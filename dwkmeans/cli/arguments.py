@@ -48,6 +48,16 @@ def yes_no_or_auto(text: str) -> bool | str:
     return {"yes": True, "true": True, "no": False, "false": False}.get(text.lower(), text)
 
 
+def named_number(text: str) -> tuple[str, float]:
+    name, number = text.rsplit("=", 1)
+    return name, float(number)
+
+
+def named_text(text: str) -> tuple[str, str]:
+    name, patterns = text.split("=", 1)
+    return name, patterns
+
+
 def character(text: str) -> str:
     if len(text := "\t" if text in ("tab", "\\t") else text) != 1:
         raise ValueError(text)
@@ -81,6 +91,20 @@ MODEL = [
     Option("--n-init", count_or_auto, "k-means++ starts, or auto", "N"),
     Option("--max-iter", int, "most rounds", "N"),
     Option("--tol", float, "stop when a round changes less than this share", "X"),
+    Option(
+        "--column-weight --column-weights",
+        named_number,
+        "multiply the influence of these columns, as in income=2",
+        "NAME=X",
+        True,
+    ),
+    Option(
+        "--column-group --column-groups",
+        named_text,
+        "let these columns count as one, as in 'spend=amount_*'",
+        "NAME=GLOB",
+        True,
+    ),
 ]
 CACHE = Option("--cache", yes_no_or_auto, "keep the data in memory between passes: yes, no or auto", "WHEN")
 WEIGHT = Option("--weight-column --sample-weight", str, "the column that holds each row's weight", "NAME")

@@ -52,7 +52,7 @@ def run_command(options: Options) -> Summary:
 
 
 def fit(options: Options) -> Summary:
-    settings = Settings.parse(_among(options, [option.name for option in MODEL] + ["init"]))
+    settings = _settings(options)
     folder = _place(options, options["output"])
     with _working(options, folder, RUN_FILES, folder / WORK) as (data, output):
         keep, checkpoint = _kept(options, data), Checkpoint(output.work, output.check_lease)
@@ -96,7 +96,7 @@ def predict(options: Options) -> Summary:
         output.publish()
     drift = notes.drift_sentences(matched.drift(tally))
     for column, change in drift.items():
-        logger.warning("Column %r has drifted: %s. Is it in the same unit?", column, change)
+        logger.warning("Column %r has drifted: %s.", column, change)
     return summaries.of_labels(tally.stats.sizes, n_rows, drift, str(output.folder / name))
 
 
@@ -145,6 +145,16 @@ def _working(
 
 def _one_file(options: Options, target: Location) -> contextlib.AbstractContextManager[tuple[Input, Output]]:
     return _working(options, target.parent, [target.name], target.parent / f".{target.name}{WORK}")
+
+
+def _settings(options: Options) -> Settings:
+    values = _among(options, [option.name for option in MODEL] + ["init"])
+    groups: dict[str, list[str]] = {}
+    for name, patterns in values.get("column_groups", ()):
+        groups.setdefault(name, []).append(patterns)
+    return Settings.parse(
+        values | {"column_weights": dict(values.get("column_weights", ())) or None, "column_groups": groups or None}
+    )
 
 
 def _open(options: Options) -> Input:

@@ -57,6 +57,8 @@ def _parse(option: Option, value: Any) -> Any:
         if type(value) is not option.parse:
             raise ValueError(value)
         return value
+    if isinstance(value, dict):  # a table such as [column_weights], whose values may be lists
+        value = [f"{name}={each}" for name, own in value.items() for each in (own if isinstance(own, list) else [own])]
     values = [str(each) for each in (value if isinstance(value, list) else [value])]
     if option.repeats:
         return [option.parse(each) for each in values]

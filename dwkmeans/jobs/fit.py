@@ -20,6 +20,7 @@ from dwkmeans.execution.memory import BlockSize, measure_capacity
 from dwkmeans.execution.scheduling import current_client, keeping_a_worker
 from dwkmeans.execution.table import Table
 from dwkmeans.jobs.apply import Matched, match_for_labels
+from dwkmeans.jobs.choices import steering_of, with_init_for
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.loop import Loop, Solver
 from dwkmeans.method.prepare.columns import prepare
@@ -27,8 +28,9 @@ from dwkmeans.method.result import build_model
 from dwkmeans.method.rules import make_rule
 from dwkmeans.method.sampling import Samples, sample_size, working_sample
 from dwkmeans.method.search.start import find_start, fit_scaling
+from dwkmeans.method.steering import Steering
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Schema
+from dwkmeans.model.schema import Role, Schema
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start
 from dwkmeans.model.survey import Survey
@@ -41,6 +43,7 @@ logger = logging.getLogger(__name__)
 LARGEST_VALUE = 1e140  # whose square, and that of its inverse, still adds up in float64
 #: Reads of the table in one round. dask-ml makes four; we add one for its centroids and one for D.
 PASSES = {"fused": 1, "dask-ml": 6}
+COLUMN_OPTIONS = ("raw", "categorical", "numeric", "describe_only")
 
 Labels = TypeVar("Labels")
 
@@ -61,12 +64,13 @@ def fit_table(
     data = data.weighted_by(sample_weight)
     job, names = _job(data, settings, sample_weight, checkpoint), data.schema.names
     table = uncached = data.table(names, data.plan(names, BlockSize(**job.size)), sample_weight)
-    settings.check_shape(table.n_rows, len(names))
+    settings.check_shape(table.n_rows, sum(column.role is Role.FEATURE for column in data.schema.columns))
+    settings, steering = with_init_for(settings, data.schema), steering_of(settings, data.schema)
 
     with keeping_a_worker(), contextlib.ExitStack() as stack:
         if _is_worth_caching(data, table) if cache == "auto" else cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        model = _fit(data, table, replace(settings, random_state=job.seed), job, checkpoint)
+        model = _fit(data, table, replace(settings, random_state=job.seed), steering, job, checkpoint)
         labels = deliver(match_for_labels(model, data, uncached if is_deferred else table))
     return replace(model, n_passes=model.n_passes + (not is_deferred)), labels
 
@@ -81,10 +85,12 @@ def _job(data: Input, settings: Settings, sample_weight: Any, checkpoint: Checkp
         "columns": data.schema.names,
         "row weights": None if sample_weight is None else dask.base.tokenize(sample_weight),
         "na_values": [code if math.isfinite(code) else str(code) for code in data.missing_codes],
-        "raw": sorted(data.raw),
+        **{option: sorted(getattr(data, option)) for option in COLUMN_OPTIONS},
         **settings.stored(),
     }
-    return checkpoint.resume(job._replace(identity=identity), Settings().stored() | {"raw": []})
+    return checkpoint.resume(
+        job._replace(identity=identity), Settings().stored() | {option: [] for option in COLUMN_OPTIONS}
+    )
 
 
 def _is_worth_caching(data: Input, table: Table) -> bool:
@@ -93,7 +99,9 @@ def _is_worth_caching(data: Input, table: Table) -> bool:
     return (data.source.worth_caching or would_travel) and table.nbytes < measure_capacity().cache_bytes
 
 
-def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Checkpoint | None) -> Model:
+def _fit(
+    data: Input, table: Table, settings: Settings, steering: Steering, job: Job, checkpoint: Checkpoint | None
+) -> Model:
     """Each stage comes from the checkpoint if it is there, and goes into it if not."""
     if survey := checkpoint and checkpoint.survey():
         logger.info("Resuming from the checkpoint")
@@ -106,11 +114,12 @@ def _fit(data: Input, table: Table, settings: Settings, job: Job, checkpoint: Ch
     if start := checkpoint and checkpoint.start():
         samples = Samples.of(sample, survey, start.remote_rows, start.schema)
     else:
-        start, samples = _start(data, survey, sample, settings)
+        start, samples = _start(data, survey, sample, settings, steering)
         if checkpoint:
             checkpoint.save_start(start)
 
-    scaling, sample = fit_scaling(start.schema, start.shares, start.steps, settings, survey.n_rows), samples.transformed
+    scaling = fit_scaling(start.schema, start.shares, start.steps, settings, survey.n_rows)
+    sample = samples.transformed
     solver = _solver(settings.solver, table, start.schema)
     loop = Loop(solver, make_rule(settings), scaling, sample, settings.max_iter, settings.tol, use_momentum=True)
     saved = checkpoint.state() if checkpoint else None
@@ -133,14 +142,18 @@ def _survey(table: Table, settings: Settings) -> Survey:
     return survey
 
 
-def _start(data: Input, survey: Survey, sample: Sample, settings: Settings) -> tuple[Start, Samples]:
+def _start(
+    data: Input, survey: Survey, sample: Sample, settings: Settings, steering: Steering
+) -> tuple[Start, Samples]:
     logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
     raw = data.raw if settings.scaling == "auto" else set(data.schema.names)
+    insisted = {name for name, weight in zip(data.schema.names, steering.weights, strict=True) if weight > 1}
+    no_ids = data.numeric | data.categorical | raw | insisted
     # The products are small, and their last bits must not depend on the number of cores.
     with one_blas_thread():
-        prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw)
+        prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw, numeric=no_ids)
         samples = Samples.of(sample, survey, prepared.remote_rows, prepared.schema)
-        return find_start(prepared, samples.transformed, settings, survey.n_rows), samples
+        return find_start(prepared, samples.transformed, settings, steering, survey.n_rows), samples
 
 
 def _solver(name: str, table: Table, schema: Schema) -> Solver:

@@ -13,6 +13,7 @@ from dwkmeans.model.fitted import Step
 from dwkmeans.model.stages import State, Weights
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
+from dwkmeans.scan.levels import with_indicators
 from dwkmeans.scan.scanner import assign
 
 #: Gives statistics about the centres of these clusters, or about better ones that it found.
@@ -58,10 +59,10 @@ class Loop:
         return updates > 0 and max(last.center_change, last.weight_change) <= max(tol, 1e-24)
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
-        clusters = Clusters(centers, weights.factors)
+        clusters = Clusters(centers, weights.factors, self.scaling.owners)
         stats = self.solve(clusters)
         inertia = clusters.inertia(stats)
-        gain = clusters.total((stats.sums * stats.shifts).sum(axis=0))
+        gain = clusters.total(stats.gains)
         floor = 1e-6 * clusters.total(stats.between)  # a perfect fit leaves only rounding error
         old, new = (self._influence(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
         weight_change = ratio((new - old) ** 2, new + old).sum()
@@ -82,10 +83,10 @@ class Loop:
         if self.use_momentum and is_slow:
             centers = stats.centers + STEP_LENGTH * stats.shifts + MOMENTUM * state.move
         for empty in np.flatnonzero(stats.sizes == 0):
-            clusters = Clusters(centers, weights.factors)
+            clusters = Clusters(centers, weights.factors, self.scaling.owners)
             distances = assign(self.sample, clusters).squared_distances
             if distances.max() <= 1e-9 * clusters.total(self.scaling.deviation**2):
                 break  # there are fewer distinct rows than clusters
-            row = self.sample.values[distances.argmax()]
-            centers[empty] = np.where(np.isnan(row), self.scaling.mean, row)
+            row = with_indicators(self.sample.values[[distances.argmax()]], self.scaling.owners)[0]
+            centers[empty] = np.where(np.isnan(row), stats.column_means, row)
         return centers

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.method.diagnostics.profile import make_profile
+from dwkmeans.method.embedding import Embedding
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.sampling import Samples
 from dwkmeans.method.search.correlation import relatedness, unit_columns
 from dwkmeans.method.selection import forward_order, in_tiers, relevant
 from dwkmeans.model.fitted import FeatureStats, Model
+from dwkmeans.model.schema import Role
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, State
 from dwkmeans.model.statistics import ratio
@@ -36,10 +38,11 @@ def build_model(survey: Survey, samples: Samples, start: Start, state: State, se
     features = FeatureStats(
         weights=state.weights.weights,
         importances=importances,
-        explained=stats.explained * varying,
+        explained=stats.explained
+        * [column.reason is None or column.role is Role.DESCRIBES for column in schema.features],
         selected=selected,
         ranking=ranking[np.argsort(~selected[ranking], kind="stable")],
-        means=stats.column_means,
+        means=stats.column_means[: len(varying)],
         deviations=np.sqrt(ratio(stats.within + stats.between, stats.column_counts)) * varying,
         missing_shares=survey.missing / survey.n_rows,
         outlier_shares=samples.set_aside_shares(),
@@ -67,15 +70,18 @@ def _rank(
     importances = state.weights.importances
     if not settings.skip_duplicates:
         return importances, np.argsort(-importances, kind="stable")
-    # Relevant columns come first, then those that vary with others, and noise last.
-    tiers = np.where(is_relevant, 0, np.where(start.shares > 0, 1, 2))
-    scaling, rows = Scaling.of(start.schema, 0), slice(None, None, math.ceil(len(sample.weights) / ORDERING_ROWS))
-    points = unit_columns(Sample(scaling.standardize(sample.values[rows]), sample.weights[rows]))
-    closeness = state.stats.explained + relatedness(points, np.flatnonzero(start.shares))
+    # Relevant columns come first, then those that vary with others, then noise, and last those that cannot count.
+    schema, p = start.schema, len(importances)
+    tiers = np.select([is_relevant, importances == 0, start.shares > 0], [0, 3, 1], 2)
+    embedding, rows = Embedding.of(schema, sample), slice(None, None, math.ceil(len(sample.weights) / ORDERING_ROWS))
+    units = unit_columns(Sample(embedding.points(sample.values[rows]), sample.weights[rows]))
+    influence = (state.weights.factors * Scaling.of(schema, 0).deviation ** 2)[embedding.features] * embedding.variances
+    closeness = state.stats.explained + embedding.averaged(relatedness(units, embedding, influence > 0), p)
     importances = in_tiers(
         np.where(is_relevant, importances, (closeness + np.finfo(float).eps) * (importances > 0)), tiers
     )
-    influence = state.weights.factors * scaling.deviation**2
     count = 0 if isinstance(settings.n_features_to_select, str) else settings.n_features_to_select
     by_importance = np.argsort(-importances, kind="stable")
-    return importances, forward_order(points, ratio(influence, influence.max()), tiers, by_importance, count)
+    return importances, forward_order(
+        units, ratio(influence, influence.max()), tiers, by_importance, count, embedding.features
+    )

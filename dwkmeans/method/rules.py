@@ -44,24 +44,27 @@ class PowerRule:
         within, total = (stats.absolutes, scaling.absolute) if self.absolute else (stats.within, scaling.deviation**2)
         dispersion = ratio(within, stats.column_counts * total)
         dispersion[stats.squares <= NEGLIGIBLE * stats.between] = 0
+        dispersion[scaling.owners] = (1 - stats.explained[scaling.owners]) ** (0.5 if self.absolute else 1)
         # A value is known to half a step only. Otherwise a flag, which any cut explains fully, would take all weight.
         least = np.minimum(ratio(scaling.steps / 2, scaling.absolute) ** (1 if self.absolute else 2), 1)
         coarse = np.maximum(dispersion, least)
         if scaling.varying.any():
-            added = self.smoothing * np.average(coarse, weights=scaling.shares * scaling.varying)
+            added = self.smoothing * np.average(coarse, weights=_counted(scaling))
             dispersion, coarse = dispersion + added, coarse + added
         live = scaling.varying & (dispersion > 0)
         if not live.any():  # every row sits on its centre
             return self.even(scaling)
 
-        logs = np.log(coarse[live])
+        logs = np.log(dispersion[live])
         weights, influence, importances = np.zeros((3, len(live)))
-        importances[live] = _from_logs(-np.log(dispersion[live]))
+        importances[live] = _from_logs(-logs)
         if self.beta == 1:
             weights[importances.argmax()] = influence[importances.argmax()] = 1
         else:  # in logs, since w^(2β) underflows
             weights[live] = _from_logs(-logs / (self.beta - 1))
-            influence[live] = _from_logs(-logs / (self.beta - 1) * self.beta * (2 if self.absolute else 1))
+            influence[live] = _from_logs(
+                -np.log(coarse[live]) / (self.beta - 1) * self.beta * (2 if self.absolute else 1)
+            )
         return Weights(_normalized(weights), _factors(influence, scaling), _normalized(importances))
 
 
@@ -77,6 +80,7 @@ class SparseRule:
 
     def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights:
         between = ratio(stats.between, stats.column_counts * scaling.deviation**2)
+        between[scaling.owners] = (stats.explained * scaling.varying)[scaling.owners]
         if not between.any():
             return self.even(scaling)
         if self.l1_bound is None:
@@ -107,6 +111,12 @@ def _factors(influence: np.ndarray, scaling: Scaling) -> np.ndarray:
     shared = influence * scaling.shares
     influence = shared if shared.any() else influence
     return influence / influence.max() / np.where(scaling.varying, scaling.deviation, 1) ** 2
+
+
+def _counted(scaling: Scaling) -> np.ndarray:
+    """How much each column counts in a mean over the columns."""
+    shares = scaling.shares * scaling.varying
+    return shares if shares.any() else 1.0 * scaling.varying
 
 
 def _candidates(scaling: Scaling) -> np.ndarray:

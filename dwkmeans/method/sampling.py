@@ -37,7 +37,7 @@ class Samples(NamedTuple):
         if remote_rows:
             weights = np.full(len(remote_rows), raw.weights.sum() / survey.n_rows)
             raw = Sample(np.vstack([raw.values, survey.extremes[remote_rows]]), np.append(raw.weights, weights))
-        return Samples(raw, raw._replace(values=Transformer.of(schema).apply(raw.values)))
+        return Samples(raw, raw._replace(values=Transformer.of(schema).apply(raw.values, survey.dictionaries)))
 
     def set_aside_shares(self) -> np.ndarray:
         """(p,) of the cells, that a fence has made missing."""

@@ -1,7 +1,7 @@
 """Which columns matter, and in which order to take them."""
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
 from dwkmeans.method.components import leading_components
 from dwkmeans.model.statistics import ClusterStats, ratio
@@ -19,14 +19,18 @@ NOTHING_LEFT = 1e-4
 
 
 def relevant(stats: ClusterStats, n_rows: int = 0, false_alarms: float = FALSE_RELEVANCE) -> np.ndarray:
-    """Columns whose share of variance between the clusters is both large enough and beyond chance, by an F test.
+    """Columns whose share of variance between the clusters is both large enough and beyond chance, by an F or χ² test.
 
     A weight counts as that many rows, unless the weights add up to less than `n_rows`.
     """
     counts = stats.column_counts * max(n_rows / stats.sizes.sum(), 1)
     between, within = max(np.count_nonzero(stats.sizes) - 1, 1), np.maximum(counts - np.count_nonzero(stats.sizes), 0)
     f_ratios = stats.explained / between * within / np.maximum(1 - stats.explained, np.finfo(float).eps)
-    return (stats.explained > LEAST_EXPLAINED) & (fdtrc(between, within, f_ratios) < false_alarms / len(counts))
+    chances = fdtrc(between, within, f_ratios)
+    if len(stats.owners):
+        squares, freedom = stats.chi_squared
+        chances[stats.owners] = chdtrc(freedom, squares * ratio(counts, stats.column_counts))[stats.owners]
+    return (stats.explained > LEAST_EXPLAINED) & (chances < false_alarms / len(counts))
 
 
 def in_tiers(importances: np.ndarray, tiers: np.ndarray) -> np.ndarray:
@@ -41,41 +45,56 @@ def in_tiers(importances: np.ndarray, tiers: np.ndarray) -> np.ndarray:
 
 
 def forward_order(
-    points: np.ndarray, influence: np.ndarray, tiers: np.ndarray, by_importance: np.ndarray, count: int
+    points: np.ndarray,
+    influence: np.ndarray,
+    tiers: np.ndarray,
+    by_importance: np.ndarray,
+    count: int,
+    features: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Forward regression: next comes the column that explains most of what those before it leave of the table.
+    """Forward regression: next comes the feature that explains most of what those before it leave of the table.
 
-    `points` has standardised, centred columns, and `influence` weighs them in the table to explain.
-    No column comes before one of an earlier tier.
+    `points` has centred columns, and `influence` weighs them in the table to explain. `features` says which feature
+    each comes from, where a category has several. No feature comes before one of an earlier tier.
     """
-    target = leading_components(
-        points[:, influence > 0] * np.sqrt(influence[influence > 0], dtype=points.dtype), COMPONENTS
-    )
+    features = np.arange(points.shape[1]) if features is None else features
+    weighted = points[:, influence > 0] * np.sqrt(influence[influence > 0]).astype(points.dtype)
+    target = leading_components(weighted, COMPONENTS)
     order: list[int] = []
     basis = np.empty((0, len(points)), points.dtype)
     for tier in np.unique(tiers):
-        columns = by_importance[tiers[by_importance] == tier]
-        steps = min(max(count, ORDERED_PLACES) - len(order), len(columns)) if influence[columns].any() else 0
-        taken, basis = _regress(points[:, columns].T.copy(), target, basis, steps) if steps > 0 else ([], basis)
-        order += [*columns[taken], *np.delete(columns, taken)]
+        own = by_importance[tiers[by_importance] == tier]
+        columns, taken = np.flatnonzero(np.isin(features, own)), np.empty(0, int)
+        if (steps := max(count, ORDERED_PLACES) - len(order)) > 0 and influence[columns].any():
+            taken, basis = _regress(points[:, columns].T.copy(), features[columns], target, basis, steps)
+        order += [*taken, *own[~np.isin(own, taken)]]
     return np.array(order)
 
 
-def _regress(columns: np.ndarray, target: np.ndarray, basis: np.ndarray, steps: int) -> tuple[list[int], np.ndarray]:
-    """`columns` is (p, n), and `basis` has orthonormal rows that span the columns chosen so far."""
-    least = NOTHING_LEFT * np.einsum("pn,pn->p", columns, columns)
+def _regress(
+    columns: np.ndarray, features: np.ndarray, target: np.ndarray, basis: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`columns` is (m, n), and `basis` has orthonormal rows that span the columns chosen so far."""
+    least = NOTHING_LEFT * np.einsum("mn,mn->m", columns, columns)
     columns -= (columns @ basis.T) @ basis
-    left, covariances = np.einsum("pn,pn->p", columns, columns), columns @ target
+    left, covariances = np.einsum("mn,mn->m", columns, columns), columns @ target
+    widths = np.bincount(features)[features]
+    overlap = np.where(widths > 1, 1 - 1 / widths, 1)  # the indicators of a category add up to a constant
     taken: list[int] = []
-    known, basis = len(basis), np.vstack([basis, np.empty((steps, columns.shape[1]), columns.dtype)])
-    while len(taken) < steps and (left > least).any():
-        gains = ratio(np.einsum("pc,pc->p", covariances, covariances), left)
-        best = int(np.where(left > least, gains, -1).argmax())
-        direction = columns[best] - (basis[:known] @ columns[best]) @ basis[:known]
-        basis[known] = direction = direction / np.linalg.norm(direction)
-        along = columns @ direction
-        covariances -= np.outer(along, direction @ target)
-        left -= along**2
-        left[best], known = 0, known + 1
-        taken.append(best)
-    return taken, basis[:known]
+    known, basis = (
+        len(basis),
+        np.vstack([basis, np.empty((min(steps * widths.max(), len(columns)), columns.shape[1]), columns.dtype)]),
+    )
+    while len(taken) < steps and (is_open := left > least).any():
+        gains = ratio(np.einsum("mc,mc->m", covariances, covariances), left) * overlap + np.finfo(float).tiny
+        taken.append(int(np.bincount(features, gains * is_open).argmax()))
+        for column in np.flatnonzero(features == taken[-1]):
+            if left[column] > least[column]:
+                direction = columns[column] - (basis[:known] @ columns[column]) @ basis[:known]
+                basis[known] = direction = direction / np.linalg.norm(direction)
+                along = columns @ direction
+                covariances -= np.outer(along, direction @ target)
+                left -= along**2
+                known += 1
+            left[column] = 0
+    return np.array(taken, int), basis[:known]

@@ -1,18 +1,22 @@
 """Centres, and the distance by which a row belongs to the nearest one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.model.statistics import ClusterStats, no_levels
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """The squared distance from a row to a centre is Σ factors · (row − centre)², over the cells that are present."""
+    """The squared distance from a row to a centre is Σ factors · (row − centre)², over the cells that are present.
 
-    centers: np.ndarray  # (k, p) in the transformed columns
+    A category counts as one indicator for each of its levels, under its one factor. Its centre is the share of each.
+    """
+
+    centers: np.ndarray  # (k, p + levels) each transformed feature, with 0 for a category; then the levels
     factors: np.ndarray  # (p,)
+    owners: np.ndarray = field(default_factory=no_levels)  # (levels,) the feature that each belongs to, in order
 
     def __len__(self) -> int:
         return len(self.centers)
@@ -22,15 +26,34 @@ class Clusters:
         """(p,) which features count in the distance."""
         return self.factors > 0
 
+    @property
+    def numbers(self) -> np.ndarray:
+        """(k, p) the centres without the levels."""
+        return self.centers[:, : len(self.factors)]
+
+    def shares(self, feature: int) -> np.ndarray:
+        """(k, its levels) the centres of a category."""
+        return self.centers[:, len(self.factors) + np.flatnonzero(self.owners == feature)]
+
     def take(self, features: np.ndarray) -> "Clusters":
-        return Clusters(self.centers[:, features], self.factors[features])
+        categories = np.flatnonzero(np.isin(features, self.owners))
+        shares = [self.shares(features[at]) for at in categories]
+        owners = np.repeat(categories, [each.shape[1] for each in shares]) if shares else no_levels()
+        return Clusters(np.hstack([self.centers[:, features], *shares]), self.factors[features], owners)
 
     def moved_to(self, centers: np.ndarray) -> "Clusters":
         return replace(self, centers=centers)
 
     def coordinates(self, offsets: np.ndarray) -> np.ndarray:
         """Offsets from any origin, in a space where the distance is the Euclidean one."""
-        return offsets * np.sqrt(self.factors)
+        return offsets * np.sqrt(np.append(self.factors, self.factors[self.owners]))
+
+    def level_distances(self) -> np.ndarray:
+        """(k, levels) the squared distance from each centre to a cell of each level, before the factor."""
+        shares = self.centers[:, len(self.factors) :]
+        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        purity = np.add.reduceat(shares**2, starts, axis=1).repeat(np.diff(starts, append=len(self.owners)), axis=1)
+        return np.maximum(1 - 2 * shares + purity, 0)
 
     def total(self, squares: np.ndarray) -> float:
         """Sums of squares for each feature, as one sum of squared distances."""

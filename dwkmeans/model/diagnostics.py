@@ -1,5 +1,6 @@
 """What helps a reader to judge and to describe a fit."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -56,6 +57,8 @@ class DriftKind(StrEnum):
     MOVED = auto()
     EMPTIED = auto()
     OUT_OF_RANGE = auto()
+    NEW_LEVELS = auto()
+    OTHER_LEVELS = auto()
 
 
 class Drift(NamedTuple):
@@ -63,10 +66,11 @@ class Drift(NamedTuple):
 
     column: str
     kind: DriftKind
-    share: float  # of its cells, that are out of range or missing
-    mean: float  # in the data's units
-    fitted_mean: float
-    spread_ratio: float
+    share: float  # of its cells, that are missing, out of range or of other levels
+    mean: float = math.nan  # in the data's units
+    fitted_mean: float = math.nan
+    spread_ratio: float = math.nan
+    cells: int = 0  # with a new or rare level
 
 
 class InspectedColumn(NamedTuple):

@@ -56,8 +56,15 @@ class Model:
 
     @property
     def centers(self) -> np.ndarray:
-        """In the data's units."""
-        return self.schema.in_data_units(self.clusters.centers)
+        """(k, p) in the data's units; NaN for a category."""
+        centers = self.schema.in_data_units(self.clusters.numbers)
+        centers[:, self.clusters.owners] = np.nan
+        return centers
+
+    def overall_shares(self, feature: int) -> np.ndarray:
+        """Of the levels of a category, in the whole table."""
+        shares = self.clusters.shares(feature)
+        return self.sizes @ shares / (self.sizes @ shares.sum(axis=1) or 1)
 
     @property
     def ranking(self) -> np.ndarray:

@@ -121,6 +121,12 @@ class Schema:
         """Of the features."""
         return [column.name for column in self.features]
 
+    @cached_property
+    def level_owners(self) -> np.ndarray:
+        """For all the levels in turn, the pooled ones too: the position of their feature."""
+        counts = [len(column.levels) + 1 if column.is_category else 0 for column in self.features]
+        return np.repeat(np.arange(len(counts)), counts)
+
     def take(self, features: Iterable[int]) -> "Schema":
         """Only the features at these positions."""
         return replace(self, columns=tuple(self.features[at] for at in features))

@@ -31,6 +31,8 @@ class Settings:
     max_iter: int = 100
     tol: float = 3e-5
     random_state: int | None = None
+    column_weights: dict[str, float] | None = None
+    column_groups: dict[str, str | list[str]] | None = None
 
     def __post_init__(self) -> None:
         k = self.n_clusters
@@ -57,6 +59,17 @@ class Settings:
             "a whole number, at least 0, or None",
         )
         self._require("rule", self.rule in ("absolute", "squared", "sparse"), '"absolute", "squared" or "sparse"')
+        weights, groups = self.column_weights or {}, self.column_groups or {}
+        are_weights = isinstance(weights, dict) and all(
+            isinstance(name, str) and _is_number(each, 0) for name, each in weights.items()
+        )
+        self._require(
+            "column_weights", are_weights, 'names or globs with a number of at least 0 each, as in {"income": 2}'
+        )
+        are_groups = isinstance(groups, dict) and all(isinstance(each, str | list) for each in groups.values())
+        self._require(
+            "column_groups", are_groups, 'a name for each group with its columns, as in {"spend": "amount_*"}'
+        )
         self.initial_centers()
 
     @staticmethod
@@ -106,7 +119,11 @@ class Settings:
             centers = np.array(self.init, dtype=float)
         except (TypeError, ValueError):
             centers = np.empty(0)
-        self._require("init", centers.ndim == 2 and np.isfinite(centers).all(), '"auto" or a table of centres')
+        self._require(
+            "init",
+            centers.ndim == 2 and not np.isinf(centers).any() and not np.isnan(centers).all(),
+            '"auto" or a table of centres',
+        )
         if self.k_range != (len(centers), len(centers)):
             raise InputError(f"init has {len(centers)} centres, so n_clusters must be {len(centers)}.")
         return centers
@@ -120,10 +137,8 @@ class Settings:
         if isinstance(self.n_features_to_select, int) and self.n_features_to_select > n_columns:
             raise InputError(
                 f"n_features_to_select is {self.n_features_to_select}, but the table has {n_columns} "
-                "numeric feature(s). Ask for fewer."
+                "usable feature(s). Ask for fewer."
             )
-        if self.init != "auto" and len(self.init[0]) != n_columns:
-            raise InputError(f"init has {len(self.init[0])} columns, but the table has {n_columns}.")
 
     def _require(self, name: str, holds: Any, expected: str) -> None:
         if not holds:
@@ -131,6 +146,8 @@ class Settings:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value

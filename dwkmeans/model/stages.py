@@ -39,9 +39,9 @@ class State:
 
     weights: Weights
     stats: ClusterStats
-    move: np.ndarray  # (k, p) from the centres before to these
+    move: np.ndarray  # from the centres before to these
     history: tuple[Step, ...]
 
     @property
     def clusters(self) -> Clusters:
-        return Clusters(self.stats.centers, self.weights.factors)
+        return Clusters(self.stats.centers, self.weights.factors, self.stats.owners)

@@ -1,7 +1,7 @@
 """What the first pass finds: each column's range and holes, a sample, and the rows that hold extremes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ class Survey:
     extremes: np.ndarray  # (e, p) those rows, in the table's order
     sample: np.ndarray  # (m, p)
     sample_weights: np.ndarray  # (m,) the weight of the table that each row stands for
+    #: For the position of each category: the sorted texts that its cells in `sample` and `extremes` stand for.
+    dictionaries: dict[int, list[str]] = field(default_factory=dict)
 
     @property
     def low(self) -> np.ndarray:
@@ -26,6 +28,10 @@ class Survey:
 
     @staticmethod
     def merge(parts: Sequence["Survey"]) -> "Survey":
+        dictionaries = {
+            at: sorted(set().union(*(part.dictionaries[at] for part in parts))) for at in parts[0].dictionaries
+        }
+        parts = [part.recoded(dictionaries) for part in parts]
         records = np.stack([part.records for part in parts])
         holders = np.stack([part.holders for part in parts])
         holders = np.take_along_axis(holders, records.argmax(axis=0)[None], axis=0)[0]
@@ -38,7 +44,27 @@ class Survey:
             extremes=np.vstack([part.extremes[np.isin(distinct_rows(part.holders), kept)] for part in parts]),
             sample=np.vstack([part.sample for part in parts]),
             sample_weights=np.concatenate([part.sample_weights for part in parts]),
-        )
+            dictionaries=dictionaries,
+        ).pruned()
+
+    def pruned(self) -> "Survey":
+        """With only the texts that its rows use, so that it does not grow with the table."""
+        used = {at: np.unique(np.append(self.sample[:, at], self.extremes[:, at])) for at in self.dictionaries}
+        codes = {at: cells[~np.isnan(cells)].astype(int).tolist() for at, cells in used.items()}
+        return self.recoded({at: sorted({self.dictionaries[at][code] for code in own}) for at, own in codes.items()})
+
+    def recoded(self, dictionaries: dict[int, list[str]]) -> "Survey":
+        changed = [at for at in dictionaries if dictionaries[at] != self.dictionaries[at]]
+        if not changed:
+            return self
+        sample, extremes = self.sample.copy(), self.extremes.copy()
+        for at in changed:
+            positions, old = {text: code for code, text in enumerate(dictionaries[at])}, self.dictionaries[at]
+            for rows in (sample, extremes):
+                present = ~np.isnan(rows[:, at])
+                codes, inverse = np.unique(rows[present, at].astype(int), return_inverse=True)
+                rows[present, at] = np.array([positions[old[code]] for code in codes.tolist()], int)[inverse]
+        return replace(self, sample=sample, extremes=extremes, dictionaries=dictionaries)
 
     def __sizeof__(self) -> int:
         return self.sample.nbytes + self.extremes.nbytes  # Dask would take this for a few bytes

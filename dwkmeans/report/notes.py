@@ -8,6 +8,7 @@ import numpy as np
 from dwkmeans.model.diagnostics import Drift, DriftKind, Evidence, StartKind, Structure
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Span, Transform
+from dwkmeans.report import words
 
 STARTS = {
     StartKind.CORRELATED: "all columns that are not noise",
@@ -88,6 +89,11 @@ def drift_sentences(drifts: list[Drift]) -> dict[str, str]:
 
 
 def _drift(drift: Drift) -> str:
+    if drift.kind is DriftKind.NEW_LEVELS:
+        share = words.percent(min(drift.share, 1))
+        return f"{drift.cells:,} of its cells ({share}) have a level that is new, or was rare in the fit"
+    if drift.kind is DriftKind.OTHER_LEVELS:
+        return f"{drift.share:.0%} of its cells have moved to other levels"
     if drift.kind is DriftKind.EMPTIED:
         return f"{drift.share:.0%} of its cells are missing"
     if drift.kind is DriftKind.OUT_OF_RANGE:

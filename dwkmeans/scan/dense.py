@@ -5,18 +5,20 @@ from scipy import sparse
 
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.labeller import Labeller
+from dwkmeans.scan.levels import with_indicators
 from dwkmeans.scan.scanner import assign
 
 
 def filled(labeller: Labeller, block: Block) -> Block:
-    """Transformed, with the value of the row's nearest centre in each missing cell."""
-    values, weights, _ = block = labeller.transformed(block)
+    """Transformed, with indicators for the levels, and the value of the row's nearest centre in each missing cell."""
+    block = labeller.transformed(block)
+    values = with_indicators(block.values, labeller.clusters.owners)
     holes = ~np.isfinite(values)
     if not holes.any():
-        return block
+        return Block(values, block.weights)
     labels = assign(block, labeller.clusters).labels
     values = np.where(holes, labeller.clusters.centers.astype(values.dtype)[labels], values)
-    return Block(values, (labels >= 0) * (1.0 if weights is None else weights))
+    return Block(values, (labels >= 0) * (1.0 if block.weights is None else block.weights))
 
 
 def as_points(origin: np.ndarray, stretch: np.ndarray, block: Block) -> np.ndarray:

@@ -14,6 +14,7 @@ from dwkmeans.scan.simd import (
     SQUARE_BYTES,
     STRIP_BYTES,
     any_missing,
+    cell,
     full_strip,
     if_less,
     if_present,
@@ -47,12 +48,12 @@ def _stage(cells: Array, start: int, width: int, origin: Array, roots: Array, ti
 
 
 @step
-def _find_usable(tile: Array, width: int, roots: Array, usable: Array) -> None:
+def _find_usable(tile: Array, width: int, counted: Array, usable: Array) -> None:
     """Above 0 for each row that has a cell with some weight."""
     for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
         seen = full_strip(tile, 0)
         for column in range(width):
-            seen = if_present(load_strip(tile, column * TILE + row), seen + roots[column], seen)
+            seen = if_present(load_strip(tile, column * TILE + row), seen + counted[column], seen)
         store(usable, row, seen)
 
 
@@ -66,14 +67,50 @@ def _add_square(total: Any, strip: Any, center: float, holes: bool) -> Any:
 
 
 @step
-def _nearest(tile: Array, targets: Array, holes: bool, found: Array, cells: Array, ahead: int) -> None:
-    """Put each row's nearest centre in found[0] and its squared distance in found[1]."""
+def _look_up(cells: Array, start: int, size: int, width: int, levels: Any) -> None:
+    """Find the level of each category's cell in a tile, and add up each row's distances to all centres."""
+    features, firsts, distances, _, identity, codes, by_row, starts = levels
+    missing, padded = len(distances) - 1, distances.shape[1]
+    for row in range(size):
+        for at in range(len(features)):
+            code = cell(cells, start + row * width + features[at])
+            codes[row, at] = firsts[at] + np.int32(code) if code == code else missing
+        for center in range(0, padded, LANES):
+            total = load(distances, missing * padded)
+            for at in range(len(features)):
+                total = total + load(distances, codes[row, at] * padded + center)
+            store(by_row, row * padded + center, total)
+    side = SQUARE_BYTES // cells.itemsize
+    for row in range(0, TILE, side):
+        for center in range(0, padded, side):
+            source, target = (by_row, row * padded + center, padded), (starts, center * TILE + row, TILE)
+            transpose(source, target, (identity, 0), (identity, LANES))
+
+
+@step
+def _count_levels(labels: Array, weights: Array, levels: Any) -> None:
+    counts, codes = levels[3], levels[5]
+    for row in range(len(labels)):
+        for at in range(codes.shape[1]):
+            counts[np.uint32(codes[row, at]), np.uint32(max(labels[row], 0))] += weights[row]
+
+
+@step
+def _nearest(
+    tile: Array, targets: Array, starts: Array, stride: int, holes: bool, found: Array, cells: Array, ahead: int
+) -> None:
+    """Put each row's nearest centre in found[0] and its squared distance in found[1].
+
+    The distances to each group of centres start from its part of `starts`, which lie `stride` apart.
+    """
     width = targets.shape[1]
     line, end = ahead, ahead + TILE * width
     for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
         best, label = full_strip(tile, np.inf), full_strip(tile, 0)
         for group in range(len(targets)):
-            a = b = c = d = full_strip(tile, 0)
+            at = group * stride + row
+            a, b = load_strip(starts, at), load_strip(starts, at + TILE)
+            c, d = load_strip(starts, at + 2 * TILE), load_strip(starts, at + 3 * TILE)
             for column in range(width):
                 strip = load_strip(tile, column * TILE + row)
                 a = _add_square(a, strip, targets[group, column, 0], holes)
@@ -121,7 +158,8 @@ def _tally(
 def assign_and_tally(
     rows: Array,
     row_weights: Array,
-    geometry: tuple[Array, Array, Array, Array],
+    geometry: tuple[Array, Array, Array, Array, Array],
+    levels: tuple[Array, ...],
     scratch: tuple[Array, Array, Array, Array, Array, Array],
     labels: Array,
     distances: Array,
@@ -132,7 +170,9 @@ def assign_and_tally(
     Empty `row_weights` count every row once. Empty `totals`, or empty `labels` and `distances`, are not filled.
     Returns a row whose distance is infinite, or −1.
     """
-    origin, roots, targets, centers = geometry
+    origin, roots, counted, targets, centers = geometry
+    has_levels, starts = len(levels[0]) > 0, levels[7]
+    stride = GROUP * TILE if has_levels else 0
     tile, last_tile, found, usable, tile_labels, weights = scratch
     counts = totals[0]
     n_rows, width = rows.shape
@@ -147,12 +187,14 @@ def assign_and_tally(
             cells, start = last_tile, 0
 
         holes = _stage(cells, start, width, origin, roots, tile)
+        if has_levels:
+            _look_up(cells, start, size, width, levels)
         if holes:  # a constant argument makes a copy of the loop without the test
-            _find_usable(tile, width, roots, usable)
-            _nearest(tile, targets, True, found, cells, start + TILE * width)
+            _find_usable(tile, width, counted, usable)
+            _nearest(tile, targets, starts, stride, True, found, cells, start + TILE * width)
         else:
             usable[:] = 1
-            _nearest(tile, targets, False, found, cells, start + TILE * width)
+            _nearest(tile, targets, starts, stride, False, found, cells, start + TILE * width)
         for row in range(size):
             tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
             lost = max(lost, first + row if found[1, row] == np.inf else -1)
@@ -165,6 +207,8 @@ def assign_and_tally(
         for row in range(size):
             weight = row_weights[first + row] if len(row_weights) else 1.0
             weights[row] = weight if usable[row] > 0 else 0.0
+        if has_levels:
+            _count_levels(tile_labels[:size], weights, levels)
         if holes:
             _tally(cells, start, width, tile_labels[:size], weights, centers, True, totals)
         else:
@@ -194,6 +238,16 @@ def blank_and_cap(rows: Array, low: Array, high: Array, floor: Array, ceiling: A
             capped = floor[column] if value < floor[column] else value
             capped = ceiling[column] if value > ceiling[column] else capped
             result[row, column] = capped if (value >= low[column]) & (value <= high[column]) else np.nan
+
+
+@kernel
+def recode(rows: Array, features: Array, firsts: Array, levels: Array) -> None:
+    """Replace each code in the columns `features`, which is a place in `levels` after that column's first."""
+    for row in range(len(rows)):
+        for at in range(len(features)):
+            code = rows[row, np.uint32(features[at])]
+            if code == code:
+                rows[row, np.uint32(features[at])] = levels[np.uint64(firsts[at] + np.int64(code))]
 
 
 @kernel

@@ -35,7 +35,9 @@ class Labeller:
         with self._scanner(block) as scanner:
             stats = scanner.sweep(self.clusters.centers)
         (labels, distances), set_aside = scanner.assignment, np.zeros(len(self._names))
-        has_holes = (stats.present < stats.sizes[:, None]).any(axis=0) | (block.weights is not None)
+        has_holes = (stats.present[:, : len(set_aside)] < stats.sizes[:, None]).any(axis=0) | (
+            block.weights is not None
+        )
         if len(columns := np.flatnonzero(self._has_limits | (has_holes & self.clusters.used))):
             cells, centers = (frozen(block.values), scanner.values), frozen(self.clusters.centers)
             complete_distances(*cells, labels, columns, self._terms[columns], centers, (distances, set_aside))
@@ -55,7 +57,7 @@ class Labeller:
             return scanner.sweep(self.clusters.centers)
 
     def transformed(self, block: Block) -> Block:
-        return block._replace(values=self._transformer.apply(block.values))
+        return Block(self._transformer.apply(block.values, block.dictionaries), block.weights)
 
     @contextmanager
     def _scanner(self, block: Block, *, labelled: bool = True) -> Iterator[Scanner]:
@@ -63,7 +65,7 @@ class Labeller:
         yield (scanner := Scanner(self.transformed(block), self.clusters, labelled=labelled))
         if scanner.lost_row >= 0:
             row = block.values[scanner.lost_row]
-            column = np.nanargmax(np.abs(self.clusters.coordinates(row)))
+            column = np.nanargmax(np.abs(row) * np.sqrt(self.clusters.factors))
             raise unusable_value(self._names[column], row[column])
 
 

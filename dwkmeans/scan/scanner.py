@@ -1,6 +1,7 @@
 """One read of some rows: their nearest centres, and statistics that merge by addition."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Block, Sample, frozen
 from dwkmeans.scan.kernels import GROUP, TILE, assign_and_tally
+from dwkmeans.scan.levels import LevelTables
 from dwkmeans.scan.simd import LANES
 
 
@@ -34,8 +36,10 @@ class Scanner:
         (n, p), k = rows.values.shape, len(clusters)
         dtype, padded = rows.values.dtype, -(-p // LANES) * LANES
         self.values, self._weights = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
-        self._origin, self._roots = np.zeros((2, padded), dtype)
-        self._roots[:p] = np.sqrt(clusters.factors)
+        self._clusters, self._levels = clusters, LevelTables(clusters, dtype)
+        self._origin, self._roots, self._counted = np.zeros((3, padded), dtype)
+        self._roots[:p], self._counted[:p] = np.sqrt(clusters.factors), clusters.used
+        self._roots[self._levels.features] = 0  # a code is no number
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
         # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
         self._tables = _aligned((3, padded // LANES, k, LANES), np.float64)
@@ -58,24 +62,39 @@ class Scanner:
         return self.assignment
 
     def sweep(self, centers: np.ndarray) -> ClusterStats:
-        k, p = centers.shape
+        k, p = len(centers), self.values.shape[1]
         sizes, padded = np.zeros(k), np.zeros((k, self._spreads.shape[1]))
-        padded[:, :p] = centers
+        padded[:, :p] = centers[:, :p]
         self._tables[0] = padded.reshape(k, -1, LANES).swapaxes(0, 1)
         self._tables[1:] = self._spreads[:] = 0
         self._scan(centers, sizes)
         sums, absent = self._tables[1:].swapaxes(1, 2).reshape(2, k, -1)[..., :p]
-        return ClusterStats(centers, sizes, sizes[:, None] - absent, sums.copy(), *self._spreads[:, :p].copy())
+        stats = ClusterStats(centers, sizes, sizes[:, None] - absent, sums.copy(), *self._spreads[:, :p].copy())
+        return self._with_levels(stats) if len(self._clusters.owners) else stats
+
+    def _with_levels(self, stats: ClusterStats) -> ClusterStats:
+        """The sums of a category's codes mean nothing. The counts of its levels take their place."""
+        owners, categories, p = self._clusters.owners, self._levels.features, len(stats.squares)
+        stats.sums[:, categories] = stats.absolutes[categories] = 0
+        stats.squares[categories] = np.bincount(owners, self._levels.squares)[categories]
+        present = stats.present[:, owners]
+        sums = np.hstack([stats.sums, self._levels.counts - present * stats.centers[:, p:]])
+        return replace(stats, present=np.hstack([stats.present, present]), sums=sums, owners=owners)
 
     def _scan(self, centers: np.ndarray, sizes: np.ndarray) -> None:
-        k, p = centers.shape
+        k, p = len(centers), self.values.shape[1]
+        if len(self._clusters.owners):
+            self._levels.aim(self._clusters.moved_to(centers))
+        centers = centers[:, :p]
         # A middle value: one remote centre must not cost the others their digits.
         self._origin[:p] = np.sort(centers, axis=0)[k // 2]
         self._targets[:k] = (centers - self._origin[:p]) * self._roots[:p]
         grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).copy()
-        geometry = self._origin, self._roots, grouped, self._tables[0]
+        geometry = self._origin, self._roots, self._counted, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
-        self.lost_row = assign_and_tally(self.values, self._weights, geometry, self._scratch, *self.assignment, totals)
+        self.lost_row = assign_and_tally(
+            self.values, self._weights, geometry, self._levels.arguments, self._scratch, *self.assignment, totals
+        )
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -115,6 +115,16 @@ def load(typer: Any, array: Any, offset: Any) -> Typed:
 
 
 @intrinsic
+def cell(typer: Any, array: Any, offset: Any) -> Typed:
+    """One element."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, values, context.get_value_type(array.dtype)))
+
+    return array.dtype(array, types.intp), generate
+
+
+@intrinsic
 def load_strip(typer: Any, array: Any, offset: Any) -> Typed:
     """`STRIP_BYTES` of elements."""
     return _loading(array, _filling(array, STRIP_BYTES))

@@ -48,7 +48,7 @@ def draw_rows(n_rows: int, weights: np.ndarray | None, draw: Draw) -> tuple[np.n
 
 def survey_block(rows: Block, draw: Draw) -> Survey:
     if rows.weights is not None:
-        rows = Block(rows.values[rows.weights > 0], rows.weights[rows.weights > 0])
+        rows = rows._replace(values=rows.values[rows.weights > 0], weights=rows.weights[rows.weights > 0])
     values = frozen(rows.values)
     n, p = values.shape
     strata = min(max(EXTREME_CELLS // (2 * p * p), 1), STRATA)
@@ -60,13 +60,18 @@ def survey_block(rows: Block, draw: Draw) -> Survey:
     stride = math.ceil(2 * p * p / EXTREME_CELLS)  # above 1 only on very wide tables
     keeps_extremes = np.arange(p) % stride == 0
     local[..., ~keeps_extremes if draw.points is not None else slice(None)] = -1
+    records, categories = np.stack([-low, high]).reshape(2, strata, p), list(rows.dictionaries)
+    # The codes of a block have no order, so only whether there are any is kept.
+    local[..., categories] = -1
+    records[..., categories] = np.where(np.isfinite(records[..., categories]), 0, -np.inf)
     drawn, weights = draw_rows(n, rows.weights, draw)
     return Survey(
         n_rows=n,
         missing=holes.reshape(strata, p).sum(axis=0),
-        records=np.roll(np.stack([-low, high]).reshape(2, strata, p), draw.first_row, axis=1),
+        records=np.roll(records, draw.first_row, axis=1),
         holders=np.roll(np.where(local < 0, -1, local + draw.first_row), draw.first_row, axis=1),
         extremes=values[distinct_rows(local)],
         sample=values[drawn],
         sample_weights=weights,
-    )
+        dictionaries={at: list(texts) for at, texts in rows.dictionaries.items()},
+    ).pruned()

@@ -1,18 +1,21 @@
 """Applies the transforms of all columns to a block at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dwkmeans.model.schema import Log, Schema, Transform
+from dwkmeans.model.schema import Log, Schema, Transform, level_key
 from dwkmeans.scan.block import frozen
-from dwkmeans.scan.kernels import blank_and_cap
+from dwkmeans.scan.kernels import blank_and_cap, recode
 
 SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked out
 
 
 class Transformer:
-    def __init__(self, transforms: Sequence[Transform]) -> None:
+    def __init__(self, transforms: Sequence[Transform], levels: Mapping[int, Sequence[str]] | None = None) -> None:
+        self._levels = {
+            at: {level_key(text): code for code, text in enumerate(own)} for at, own in (levels or {}).items()
+        }
         self._is_needed = any(transform.has_limits or transform.log for transform in transforms)
         self._limits = np.array([(*transform.fence, *transform.cap) for transform in transforms]).T.copy()
         self._logged = np.flatnonzero([transform.log is not None for transform in transforms])
@@ -20,16 +23,22 @@ class Transformer:
 
     @staticmethod
     def of(schema: Schema) -> "Transformer":
-        return Transformer([column.transform for column in schema.features])
+        levels = {at: column.levels for at, column in enumerate(schema.features) if column.is_category}
+        return Transformer([column.transform for column in schema.features], levels)
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        if not self._is_needed:
+    def apply(self, values: np.ndarray, dictionaries: Mapping[int, Sequence[str]] | None = None) -> np.ndarray:
+        """A category's codes, which are those of `dictionaries`, become the numbers of its levels."""
+        if not self._is_needed and not self._levels:
             return values
         result = np.empty(values.shape, values.dtype)
         with np.errstate(over="ignore"):  # a fence past float32's range is no fence
             blank_and_cap(frozen(values), *self._limits.astype(values.dtype), result)
         if len(self._logged):
             self._take_logs(result)
+        if self._levels:
+            tables = [_level_numbers(levels, (dictionaries or {})[at]) for at, levels in self._levels.items()]
+            firsts = np.cumsum([0, *map(len, tables)])
+            recode(result, np.array(list(self._levels)), firsts, np.concatenate(tables).astype(values.dtype))
         return result
 
     def _take_logs(self, values: np.ndarray) -> None:
@@ -37,3 +46,10 @@ class Transformer:
         for start in range(0, len(values), step):
             slab = values[start : start + step]
             slab[:, self._logged] = log.apply(slab.take(self._logged, axis=1))
+
+
+def _level_numbers(levels: dict[str, int], texts: Sequence[str]) -> np.ndarray:
+    """A text that is no named level belongs to the pooled one, which comes last."""
+    if not levels:
+        return np.zeros(len(texts))
+    return np.array([levels.get(level_key(text), len(levels)) for text in texts], float)

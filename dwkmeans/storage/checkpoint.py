@@ -5,6 +5,7 @@ import dataclasses
 import io
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -50,24 +51,35 @@ class Checkpoint:
         stored = self._load(
             JOB, lambda _: msgspec.convert(upgrade(content, JOB_MIGRATIONS, self.folder), records.JobRecord)
         )
-        self._refuse_another(plain(defaults) | stored.identity, plain(job.identity))
-        if content["format_version"] < records.VERSION:  # the survey still holds, but the method may have changed
-            self._remove(STATE, START)
-            self._save(JOB, encode(stored))
+        before, now = plain(defaults) | stored.identity, plain(job.identity)
+        if content["format_version"] == records.VERSION:
+            self._refuse_another(before, now)
+        else:  # the method may have changed. The survey still holds, unless more kinds of column are read now
+            reads_more = set(before["columns"]) < set(now["columns"])
+            self._refuse_another(before | ({"columns": now["columns"]} if reads_more else {}), now)
+            self._remove(STATE, START, *[SURVEY] * reads_more)
+            self._save(JOB, encode(records.JobRecord(records.VERSION, now, stored.seed, stored.size)))
         return Job(job.identity, stored.seed, stored.size)
 
     def survey(self) -> Survey | None:
         def parse(content: bytes) -> Survey:
             arrays = np.load(io.BytesIO(content))
             n_rows, *others = (arrays[name] for name in records.SURVEY_ARRAYS)
-            return Survey(int(n_rows), *others)
+            texts = arrays["dictionaries"].tobytes() if "dictionaries" in arrays else b"{}"
+            return replace(
+                Survey(int(n_rows), *others), dictionaries=msgspec.json.decode(texts, type=dict[int, list[str]])
+            )
 
         return self._load(SURVEY, parse)
 
     def save_survey(self, job: Job, survey: Survey) -> None:
         self._save(JOB, encode(records.JobRecord(records.VERSION, *job)))
         buffer = io.BytesIO()
-        np.savez(buffer, **{name: getattr(survey, name) for name in records.SURVEY_ARRAYS})
+        np.savez(
+            buffer,
+            dictionaries=np.frombuffer(encode(survey.dictionaries), np.uint8),
+            **{name: getattr(survey, name) for name in records.SURVEY_ARRAYS},
+        )
         self._save(SURVEY, buffer.getvalue())
 
     def start(self) -> Start | None:

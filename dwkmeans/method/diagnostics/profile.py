@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dwkmeans.method.embedding import Embedding
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS, Profile
 from dwkmeans.model.schema import Schema
@@ -21,25 +22,38 @@ def make_profile(sample: Sample, schema: Schema, clusters: Clusters, ranking: np
     values, weights = sample
     labels, columns = assign(sample, clusters).labels, ranking[:MOST_COLUMNS]
     schema, clusters = schema.take(columns), clusters.take(columns)
+    is_category = [column.is_category for column in schema.features]
 
     def quartiles(rows: np.ndarray) -> np.ndarray:
         rows = rows[:: math.ceil(len(rows) / MOST_ROWS) or 1]
-        return schema.in_data_units(_quartiles(Sample(values[rows][:, columns], weights[rows])))
+        found = _quartiles(Sample(values[rows][:, columns], weights[rows]))
+        return np.where(is_category, np.nan, schema.in_data_units(found))
 
     order = np.argsort(labels, kind="stable")
     members = np.split(order, labels[order].searchsorted(np.arange(len(clusters))))[1:]
 
     rows = np.flatnonzero(labels >= 0)
     rows = rows[:: math.ceil(len(rows) / MAP_ROWS)]
-    mean, deviation, _ = np.array([column.scale for column in schema.features]).T
-    spots = clusters.coordinates(clusters.centers - mean)
-    points = clusters.coordinates(values[rows][:, columns] - mean)
+    shown = Sample(values[rows][:, columns], weights[rows])
+    embedding = Embedding.of(schema, shown)
+    stretch = np.sqrt(clusters.factors[embedding.features]) * np.where(
+        np.isfinite(embedding.deviation), embedding.deviation, 0
+    )
+    places = np.where(
+        embedding.levels < 0,
+        embedding.features,
+        len(columns) + clusters.owners.searchsorted(embedding.features) + embedding.levels,
+    )
+    spots = (clusters.centers[:, places] - embedding.mean) / embedding.deviation * stretch
+    points = embedding.points(shown.values) * stretch
     points = np.where(np.isnan(points), spots[labels[rows]], points)
     axes = _axes(points, spots[labels[rows]], weights[rows])
     extent, bins, cells = _bin(points @ axes.T, labels[rows], weights[rows])
     by_cluster = np.array([quartiles(each) for each in members])
     overall = quartiles(np.arange(len(labels)))
-    loadings = clusters.coordinates(axes) * deviation
+    # A category has no direction, only a length.
+    lengths = np.sqrt([embedding.summed(axis**2, len(columns)) for axis in axes * stretch])
+    loadings = np.where(is_category, lengths, [embedding.summed(axis, len(columns)) for axis in axes * stretch])
     return Profile(columns.tolist(), by_cluster, overall, loadings, extent, bins, cells, spots @ axes.T)
 
 

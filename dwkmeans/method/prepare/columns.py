@@ -1,14 +1,16 @@
-"""From the survey to each column's transform and scale."""
+"""From the survey to each column's levels, transform and scale."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
+from dwkmeans.method.embedding import Embedding
 from dwkmeans.method.prepare.bulk import Bulk, find_bulks
 from dwkmeans.method.prepare.far_values import FarGroup, far_groups, fence, real_groups
-from dwkmeans.model.schema import UNBOUNDED, Reason, Scale, Schema, Transform
-from dwkmeans.model.statistics import ratio
+from dwkmeans.method.prepare.ids import is_id
+from dwkmeans.method.prepare.levels import with_levels
+from dwkmeans.model.schema import Column, Kind, Reason, Scale, Schema, Transform
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.column_summaries import moments, sorted_columns
@@ -29,41 +31,53 @@ class Prepared:
     remote: dict[FarGroup, np.ndarray]  # a mask of the sample's rows in each real group of far values
 
 
-def prepare(schema: Schema, survey: Survey, sample: Sample, k: int, *, raw: Collection[str]) -> Prepared:
-    """The columns in `raw` get a scale, and no transform."""
+def prepare(
+    schema: Schema, survey: Survey, sample: Sample, k: int, *, raw: Collection[str], numeric: Collection[str] = ()
+) -> Prepared:
+    """The columns in `raw` get a scale and no transform, and those in `numeric` are never taken for ids."""
+    features = _without_ids(list(schema.features), survey, numeric)
+    for at, spellings in survey.dictionaries.items():
+        features[at] = with_levels(features[at], survey.sample[:, at], survey.sample_weights, spellings)
+
     ordered = sorted_columns(np.vstack([sample.values, survey.extremes, _ends(survey)]))
-    is_free = np.array([name not in raw for name in schema.names]) & (survey.n_rows >= FEWEST_ROWS)
+    is_number = [not column.is_category and not column.reason for column in features]
+    is_free = np.array([name not in raw for name in schema.names]) & is_number & (survey.n_rows >= FEWEST_ROWS)
     whole = [Bulk(low, high, 0) for low, high in _ends(survey).T.tolist()]
     found = find_bulks(sample, ordered) if is_free.any() else whole
     bulks = [found[at] if is_free[at] else whole[at] for at in range(len(whole))]
-    logs = Transformer([Transform(log=bulk.log) for bulk in bulks])
-    scales = _scales(sample, logs, bulks, survey.n_rows)
+    for at, scale in enumerate(_bulk_scales(sample, bulks, survey.n_rows)):
+        if not features[at].is_category:
+            scale = scale if is_number[at] else Scale(scale.mean)
+            features[at] = features[at]._replace(transform=Transform(log=bulks[at].log), scale=scale)
 
     has_far_values = [at for at, bulk in enumerate(bulks) if bulk.low > whole[at].low or bulk.high < whole[at].high]
     groups = {at: far_groups(at, ordered[at], bulks[at]) for at in has_far_values}
-    real = _real_groups(list(groups.values()), survey, logs, scales, k) if groups else []
-    is_real = set(real)
-    fences = {at: fence(bulks[at], own, is_real) for at, own in groups.items()}
-    for at in {group.column for group in real}:
-        scales[at] = _scale_with_groups(
-            sample.values[:, at], sample.weights, Transform(fences[at], log=bulks[at].log), scales[at]
-        )
+    real = _real_groups(list(groups.values()), survey, schema.with_features(features), k) if groups else []
+    for at, own in groups.items():
+        features[at] = _fenced(features[at], bulks[at], own, set(real), Sample(sample.values[:, [at]], sample.weights))
     features = [
-        column._replace(
-            transform=Transform(fences.get(at, UNBOUNDED), log=bulks[at].log),
-            scale=scales[at],
-            reason=Reason.EMPTY
-            if survey.missing[at] == survey.n_rows
-            else None
-            if scales[at].deviation
-            else Reason.CONSTANT,
-        )
-        for at, column in enumerate(schema.features)
+        _with_reason(column, missing == survey.n_rows) for column, missing in zip(features, survey.missing, strict=True)
     ]
+
     # A sample can miss a remote group that the extreme rows show.
     remote_rows = np.flatnonzero(np.any([group.holds(survey.extremes) for group in real], axis=0)).tolist()
     values = np.vstack([sample.values, survey.extremes[remote_rows]]) if remote_rows else sample.values
     return Prepared(schema.with_features(features), remote_rows, {group: group.holds(values) for group in real})
+
+
+def _without_ids(features: list[Column], survey: Survey, numeric: Collection[str]) -> list[Column]:
+    """A table of nothing but counters keeps them."""
+    head, spans = survey.sample[:FEWEST_ROWS], survey.high - survey.low
+    may_be = (head == np.round(head)).all(axis=0) & (survey.missing == 0) & (survey.n_rows >= FEWEST_ROWS)
+    ids = {
+        at
+        for at in np.flatnonzero(may_be).tolist()
+        if features[at].kind is Kind.NUMBER and not features[at].reason and features[at].name not in numeric
+        if is_id(features[at].name, np.sort(survey.sample[:, at]), spans[at], survey.n_rows)
+    }
+    if all(column.reason or at in ids for at, column in enumerate(features)):
+        return features
+    return [column._replace(reason=Reason.ID) if at in ids else column for at, column in enumerate(features)]
 
 
 def _ends(survey: Survey) -> np.ndarray:
@@ -71,29 +85,37 @@ def _ends(survey: Survey) -> np.ndarray:
     return np.nan_to_num([survey.low, survey.high], posinf=0, neginf=0).astype(survey.sample.dtype)
 
 
-def _scales(sample: Sample, logs: Transformer, bulks: list[Bulk], n_rows: int) -> list[Scale]:
-    """Of the bulk alone."""
+def _bulk_scales(sample: Sample, bulks: list[Bulk], n_rows: int) -> list[Scale]:
+    logs = Transformer([Transform(log=bulk.log) for bulk in bulks])
     low, high = logs.apply(np.array([bulk[:2] for bulk in bulks], sample.values.dtype).T.copy()).astype(float)
-    values = logs.apply(sample.values)
-    mean, deviation, absolute, _ = moments(Sample(values, sample.weights), low, high)
+    mean, deviation, absolute, _ = moments(Sample(logs.apply(sample.values), sample.weights), low, high)
     # A column that varies only outside the sample is reckoned with one odd cell.
     is_rare = deviation <= np.finfo(float).eps * (high - low)
     deviation[is_rare] = absolute[is_rare] = (high - low)[is_rare] / np.sqrt(n_rows)
     return [Scale(*each) for each in np.c_[mean, deviation, absolute].tolist()]
 
 
-def _scale_with_groups(cells: np.ndarray, weights: np.ndarray, transform: Transform, bulk: Scale) -> Scale:
-    low, high = bulk.mean + np.array([[-REMOTE], [REMOTE]]) * bulk.deviation
-    cells = np.clip(Transformer([transform]).apply(cells[:, None].astype(float)), low, high)
-    return Scale(*(float(each[0]) for each in moments(Sample(cells, weights), low, high)[:3]))
-
-
-def _real_groups(
-    groups: list[list[FarGroup]], survey: Survey, logs: Transformer, scales: list[Scale], k: int
-) -> list[FarGroup]:
+def _real_groups(groups: list[list[FarGroup]], survey: Survey, schema: Schema, k: int) -> list[FarGroup]:
     # An extreme row may be in the sample too, and must count once.
     sampled = {row.tobytes() for row in survey.sample} if len(survey.extremes) else set()
     values = np.vstack([survey.sample, survey.extremes[[row.tobytes() not in sampled for row in survey.extremes]]])
-    mean, deviation, _ = np.array(scales).T
-    scores = np.nan_to_num(np.clip(ratio(logs.apply(values) - mean, deviation), -CLIP, CLIP).astype(np.float32))
-    return real_groups(groups, values, scores - scores.mean(axis=0), k)
+    transformed = Sample(Transformer.of(schema).apply(values, survey.dictionaries), np.ones(len(values)))
+    embedding = Embedding.of(schema, transformed)
+    scores = np.nan_to_num(np.clip(embedding.points(transformed.values), -CLIP, CLIP).astype(np.float32))
+    return real_groups(groups, values, scores - scores.mean(axis=0), k, embedding.features)
+
+
+def _fenced(column: Column, bulk: Bulk, groups: list[FarGroup], real: set[FarGroup], cells: Sample) -> Column:
+    """With a fence before the values that are set aside, and a scale that takes in the real groups."""
+    transform, scale = column.transform._replace(fence=fence(bulk, groups, real)), column.scale
+    if real.intersection(groups):
+        low, high = scale.mean + np.array([[-REMOTE], [REMOTE]]) * scale.deviation
+        clipped = np.clip(Transformer([transform]).apply(cells.values.astype(float)), low, high)
+        scale = Scale(*(float(each[0]) for each in moments(Sample(clipped, cells.weights), low, high)[:3]))
+    return column._replace(transform=transform, scale=scale)
+
+
+def _with_reason(column: Column, is_empty: bool) -> Column:
+    if column.reason or column.scale.deviation:
+        return column
+    return column._replace(reason=Reason.EMPTY if is_empty else Reason.CONSTANT)

@@ -41,8 +41,10 @@ def far_groups(column: int, ordered: np.ndarray, bulk: Bulk) -> list[FarGroup]:
     return groups
 
 
-def real_groups(by_column: list[list[FarGroup]], values: np.ndarray, scores: np.ndarray, k: int) -> list[FarGroup]:
-    """`scores` has the same cells as `values`, in standard deviations of the bulk, clipped and centred."""
+def real_groups(
+    by_column: list[list[FarGroup]], values: np.ndarray, scores: np.ndarray, k: int, features: np.ndarray
+) -> list[FarGroup]:
+    """`scores` has the same rows as `values`, standardised, clipped and centred. Its columns come from `features`."""
     real, alone = [], []
     for groups in by_column:
         cells = np.ascontiguousarray(values[:, groups[0].column])
@@ -52,7 +54,7 @@ def real_groups(by_column: list[list[FarGroup]], values: np.ndarray, scores: np.
             groups = [group for group in groups if _is_level(group, cells)]
         for group in groups:
             rows = (cells >= group.low) & (cells <= group.high)
-            if _is_ordinary_level(n_values, rows) or _others_agree(group.column, rows, scores):
+            if _is_ordinary_level(n_values, rows) or _others_agree(features != group.column, rows, scores):
                 real.append(group)
             elif group.n_values >= FEWEST_IN_GROUP and 2 * group.n_values > varied:
                 alone.append(group)
@@ -69,16 +71,15 @@ def _is_ordinary_level(n_values: int, rows: np.ndarray) -> bool:
     return n_values < FEW_VALUES and float(rows.mean()) > 0.5 / n_values
 
 
-def _others_agree(column: int, rows: np.ndarray, scores: np.ndarray) -> bool:
+def _others_agree(others: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> bool:
     """A table with one column has no others to ask, and its repeated values stand."""
     count = int(np.count_nonzero(rows))
-    if count < FEWEST_IN_GROUP or scores.shape[1] == 1:
+    if count < FEWEST_IN_GROUP or not others.any():
         return count >= FEWEST_IN_GROUP
     own, rest = scores[rows], len(rows) - count
     shift = np.abs(own.mean(axis=0)) * len(rows) / rest  # from the mean of the other rows
-    shift[column] = 0
     error = np.maximum(own.std(axis=0), 1) * math.sqrt(1 / count + 1 / rest)
-    return bool((shift > np.maximum(LEAST_SHIFT, SHIFT_ERRORS * error)).any())
+    return bool((shift > np.maximum(LEAST_SHIFT, SHIFT_ERRORS * error))[others].any())
 
 
 def fence(bulk: Bulk, groups: list[FarGroup], real: set[FarGroup]) -> Span:

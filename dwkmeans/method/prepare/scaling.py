@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dwkmeans.model.schema import Schema
-from dwkmeans.model.statistics import ratio
 
 
 @dataclass(frozen=True)
@@ -17,20 +16,21 @@ class Scaling:
     absolute: np.ndarray  # (p,) mean absolute deviation
     shares: np.ndarray  # (p,) the part of one column's influence that each has; copies split theirs
     steps: np.ndarray  # (p,) how coarse each column is; 0 where that is not to count
+    owners: np.ndarray  # (levels,) the feature that each level belongs to
     n_rows: int
 
     @staticmethod
     def of(schema: Schema, n_rows: int) -> "Scaling":
         mean, deviation, absolute = np.array([column.scale for column in schema.features]).T.copy()
-        return Scaling(mean, deviation, absolute, np.ones(len(mean)), np.zeros(len(mean)), n_rows)
+        return Scaling(mean, deviation, absolute, np.ones(len(mean)), np.zeros(len(mean)), schema.level_owners, n_rows)
 
     @property
     def varying(self) -> np.ndarray:
         return self.deviation > 0
 
-    def standardize(self, values: np.ndarray) -> np.ndarray:
-        inverse = ratio(np.ones_like(self.deviation), self.deviation)
-        return ((values - self.mean) * inverse).astype(values.dtype)
+    @property
+    def is_category(self) -> np.ndarray:
+        return np.bincount(self.owners, minlength=len(self.mean)) > 0
 
     def unitless(self) -> "Scaling":
         """The scales of the bare formula, which takes every column as it comes."""

@@ -40,13 +40,14 @@ class Search:
 
     def on(self, kind: StartKind, columns: np.ndarray, n_runs: int) -> list[Candidate]:
         """A start on `columns`, and another if its clusters turn out to explain more columns."""
+        columns = self._usable(columns)
         found = self._best_run(kind, columns, n_runs)
-        wider = columns | relevant(found.stats, false_alarms=FALSE_ALARMS)
+        wider = self._usable(columns | relevant(found.stats, false_alarms=FALSE_ALARMS))
         return [found] if (wider == columns).all() else [found, self._best_run(kind, wider, n_runs)]
 
     def kmeans(self, columns: np.ndarray) -> KMeans:
-        """Each of `columns` counts the same, but that copies count as one."""
-        return KMeans(self.subsample.rows, columns * self.subsample.links.shares)
+        """Each of `columns` counts the same, but for copies and the user's steering."""
+        return KMeans(self.subsample.rows, columns * self.subsample.influence)
 
     def fine_seeds(self, kmeans: KMeans, most_k: int) -> np.ndarray | None:
         count = FINE_CLUSTERS * self.k
@@ -64,6 +65,11 @@ class Search:
             else np.zeros(self.k, bool)
         )
         return Candidate(kind, columns, stats, run.labels, score, apart, stability)
+
+    def _usable(self, columns: np.ndarray) -> np.ndarray:
+        allowed = self.subsample.influence > 0
+        columns = self.subsample.embedding.whole(columns | self.subsample.insisted) & allowed
+        return columns if columns.any() else allowed
 
     def _best_run(self, kind: StartKind, columns: np.ndarray, n_runs: int) -> Candidate:
         whole = self.kmeans(columns)

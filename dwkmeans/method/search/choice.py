@@ -46,7 +46,7 @@ def best_start(subsample: Subsample, k: int, settings: Settings) -> tuple[Candid
         candidates += [candidate for propose in CHALLENGERS for candidate in propose(search, first)]
     if first.columns.sum() > MOST_COLUMNS:  # the separation sees only some of them, so gaps must confirm a challenger
         candidates = [each for each in candidates if each is first or each.apart.all()]
-    found = scores(candidates, subsample.links.shares)
+    found = scores(candidates, subsample.influence * subsample.embedding.variances)
     best = candidates[found.argmax()]
     # Runs on a few chosen columns agree easily, so that counts only where gaps confirm the choice.
     stability = (best if best.apart.all() else first).stability

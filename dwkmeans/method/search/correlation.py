@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwkmeans.method.embedding import Embedding
 from dwkmeans.method.prepare.columns import CLIP
 from dwkmeans.method.search.signals import effective_rows
 from dwkmeans.model.statistics import ratio
@@ -44,12 +45,14 @@ def unit_columns(sample: Sample) -> np.ndarray:
     return values
 
 
-def find_links(sample: Sample) -> Links:
+def find_links(sample: Sample, categories: np.ndarray | None = None) -> Links:
+    """`categories` has the category that each column is an indicator of, or −1."""
     n, p = sample.values.shape
+    categories = np.full(p, -1) if categories is None else categories
     stride = math.ceil(n / max(PAIR_WORK / p**2, FEWEST_PAIR_ROWS))
     sample = Sample(sample.values[::stride], sample.weights[::stride])
     units, rows = unit_columns(sample), effective_rows(sample)
-    flags = _flags(sample.values)
+    flags, levels = _flags(sample.values, categories < 0), np.flatnonzero(categories >= 0)
     pair_chance = 2 * math.log(p * p / FALSE_ALARMS)  # the largest of p² squared correlations of noise, times rows
     # A few rows can make two skewed columns correlate. This is the Cornish-Fisher correction of that quantile.
     skews = np.abs(np.einsum("np,np,np->p", units, units, units)) * np.float32(
@@ -62,6 +65,9 @@ def find_links(sample: Sample) -> Links:
     for start in range(0, p, SLAB):
         correlations = units[:, start : start + SLAB].T @ units
         _drop_siblings(correlations, start, flags)
+        own = levels[(levels >= start) & (levels < start + SLAB)]
+        are_unrelated = (categories[own, None] != categories[levels]) | (own[:, None] == levels)
+        correlations[np.ix_(own - start, levels)] *= are_unrelated
         summarize_pairs(correlations, start, skews, limits, sets, summary)
         for at in np.flatnonzero(n_near[start : start + SLAB] > 1):
             near[start + int(at)] = np.flatnonzero(np.abs(correlations[at]) > NEAR)
@@ -70,7 +76,7 @@ def find_links(sample: Sample) -> Links:
     # Noise that meets one column by chance meets those like it too, so its sum varies with all correlations.
     spread = math.sqrt(max(totals.sum() - p * (p - 1) / rows, p))
     sum_chance = 2 * spread * math.sqrt(math.log(p / FALSE_ALARMS))
-    excess = sums * rows - (p - 1)
+    excess = sums * rows - (p - np.where(categories < 0, 1, np.bincount(categories + 1)[categories + 1]))
     strength = np.maximum(largest * rows / pair_chance, excess / sum_chance)
     correlated = strength > 1
     if correlated.sum() <= 2 and strength.max() <= 2:  # which is what a false alarm looks like
@@ -82,10 +88,10 @@ def find_links(sample: Sample) -> Links:
     return Links(correlated, strength > 2, 1 / np.maximum(n_same, 1), sets, near)
 
 
-def _flags(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _flags(values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The columns with two values, and (n, flags) where each has the higher one."""
     high = values == np.fmax.reduce(values, axis=0)
-    columns = np.flatnonzero((high | ~(values > np.fmin.reduce(values, axis=0))).all(axis=0))
+    columns = np.flatnonzero((high | ~(values > np.fmin.reduce(values, axis=0))).all(axis=0) & among)
     return columns, high[:, columns].astype(np.float32)
 
 
@@ -117,8 +123,10 @@ def duplicate_groups(links: Links, sample: Sample, centers: np.ndarray, labels: 
     return sorted(group for group in groups if len(group) > 1)
 
 
-def relatedness(units: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """(p,) the sum of each column's squared correlations with those in use, in which the largest counts twice."""
-    squares = np.square(units.T @ units[:, used[:: math.ceil(len(used) / MOST_COMPARED)]])
-    squares[squares > SAME**2] = 0
-    return squares.sum(axis=1) + squares.max(axis=1)
+def relatedness(units: np.ndarray, embedding: Embedding, in_use: np.ndarray) -> np.ndarray:
+    """The sum of each column's squared correlations with those in use, in which the largest counts twice."""
+    used = np.flatnonzero(in_use)
+    used = used[:: math.ceil(len(used) / MOST_COMPARED) or 1]
+    squares = np.square(units.T @ units[:, used])
+    squares[(squares > SAME**2) | (embedding.features[:, None] == embedding.features[used])] = 0
+    return squares.sum(axis=1) + squares.max(axis=1, initial=0)

@@ -20,9 +20,9 @@ MOST_SETS, MOST_BY_SEPARATION = 8, 32
 def on_structured_columns(search: Search) -> Candidate:
     """For most tables: all columns but those that look like noise."""
     subsample = search.subsample
-    correlated = (subsample.links.correlated | subsample.remote_columns) & subsample.varying
-    choices = [correlated] * bool(correlated.sum() <= MOSTLY * subsample.varying.sum()) + [subsample.varying]
-    columns = next((choice for choice in choices if choice.any()), ~subsample.varying)
+    correlated, features = subsample.links.correlated | subsample.remote_columns, subsample.embedding.features
+    is_mostly_correlated = len(set(features[correlated])) > MOSTLY * len(set(features))
+    columns = correlated if correlated.any() and not is_mostly_correlated else np.ones(len(features), bool)
     return search.on(StartKind.CORRELATED, columns, search.n_runs)[-1]
 
 
@@ -35,10 +35,10 @@ def on_bimodal_columns(search: Search, first: Candidate) -> Iterator[Candidate]:
 
 def on_each_set_of_columns(search: Search, first: Candidate) -> Iterator[Candidate]:
     """For clusters that other columns outvote, such as correlated noise."""
-    sets = search.subsample.links.sets
+    sets, whole = search.subsample.links.sets, search.subsample.embedding.whole
     sizes = np.bincount(sets)
     for each in np.argsort(-sizes, kind="stable")[:MOST_SETS]:
-        if sizes[each] > 1 and ((sets == each) != first.columns).any():
+        if sizes[each] > 1 and (whole(sets == each) != first.columns).any():
             yield from search.on(StartKind.ONE_SET, sets == each, math.ceil(CHALLENGER_RUNS * search.n_runs))
 
 
@@ -58,6 +58,6 @@ CHALLENGERS = (on_bimodal_columns, on_each_set_of_columns, by_merging)
 def from_centers(subsample: Subsample, centers: np.ndarray) -> Candidate:
     """The user's own start, on every column."""
     search = Search(subsample, len(centers), 1, np.random.default_rng(0))
-    columns = subsample.varying | ~subsample.varying.any()
+    columns = subsample.influence > 0
     kmeans = search.kmeans(columns)
     return search.measure(StartKind.GIVEN, columns, kmeans, kmeans.run(centers[:, columns]), None)

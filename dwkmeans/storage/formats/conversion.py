@@ -36,9 +36,10 @@ def model_record(model: Model) -> records.ModelRecord:
 
 
 def to_model(record: records.ModelRecord) -> Model:
+    schema = _to_schema(record.schema)
     return Model(
-        schema=_to_schema(record.schema),
-        clusters=Clusters(_array(record.centers), _array(record.factors)),
+        schema=schema,
+        clusters=Clusters(_array(record.centers), _array(record.factors), schema.level_owners),
         features=FeatureStats(
             **_arrays(record.features)
             | {"selected": np.array(record.features.selected), "ranking": np.array(record.features.ranking)}
@@ -88,7 +89,10 @@ def state_record(state: State) -> records.StateRecord:
 
 
 def to_state(record: records.StateRecord) -> State:
-    weights, stats = Weights(**_arrays(record.weights)), ClusterStats(**_arrays(record.stats))
+    weights, stats = (
+        Weights(**_arrays(record.weights)),
+        ClusterStats(**_arrays(record.stats) | {"owners": np.array(record.stats.owners, int)}),
+    )
     return State(weights, stats, _array(record.move), tuple(_to_steps(record.history)))
 
 
@@ -107,27 +111,38 @@ def _arrays(record: Struct) -> dict[str, Any]:
 
 def _schema_record(schema: Schema) -> records.SchemaRecord:
     columns = [_column_record(column) for column in schema.columns]
-    return records.SchemaRecord(columns, schema.named, [str(code) for code in schema.missing_codes])
+    return records.SchemaRecord(
+        columns, schema.named, [str(code) for code in schema.missing_codes], schema.in_table_order
+    )
 
 
 def _column_record(column: Column) -> records.ColumnRecord:
-    record = records.ColumnRecord(column.name, column.kind, column.role, column.reason)
+    record = records.ColumnRecord(
+        column.name, column.kind, column.role, column.reason, levels=column.levels, units=column.units
+    )
     if column.transform.has_limits:
         record.fence, record.cap = column.transform.fence, column.transform.cap
-    if column.role is Role.FEATURE:
+    if column.role is not Role.LEFT_OUT:
         record.log, record.scale = column.transform.log, column.scale  # type: ignore[assignment]
     return record
 
 
 def _to_schema(record: records.SchemaRecord) -> Schema:
-    return Schema(tuple(map(_to_column, record.columns)), record.named, tuple(map(float, record.missing_codes)))
+    return Schema(
+        tuple(map(_to_column, record.columns)),
+        record.named,
+        tuple(map(float, record.missing_codes)),
+        record.in_table_order,
+    )
 
 
 def _to_column(record: records.ColumnRecord) -> Column:
     transform = Transform(_to_span(*record.fence), _to_span(*record.cap), Log(*record.log) if record.log else None)
     reason = Reason(record.reason) if record.reason else None
     scale = Scale(*_array(record.scale).tolist())
-    return Column(record.name, Kind(record.kind), Role(record.role), reason, transform, scale)
+    return Column(
+        record.name, Kind(record.kind), Role(record.role), reason, transform, scale, record.levels, record.units
+    )
 
 
 def _to_span(low: float | None, high: float | None) -> Span:

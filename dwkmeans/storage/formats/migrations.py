@@ -65,7 +65,12 @@ def _model_from_1(old: Json) -> Json:
     ]
     ranking = np.lexsort([np.negative(features["importances"]), np.logical_not(features["selected"])])
     return _with_lists(old) | {
-        "schema": {"columns": columns, "named": old["named"], "missing_codes": [*map(str, old["missing_codes"])]},
+        "schema": {
+            "columns": columns,
+            "named": old["named"],
+            "missing_codes": [*map(str, old["missing_codes"])],
+            "in_table_order": False,
+        },
         "centers": labeller["centers"],
         "factors": labeller["factors"],
         "features": features | {"ranking": ranking.tolist()},

@@ -24,12 +24,15 @@ class ColumnRecord(Struct, omit_defaults=True):
     cap: tuple[Number, Number] = (None, None)
     log: tuple[float, float] | None = None  # the origin and the unit
     scale: tuple[float, float, Number] = (0, 0, 0)  # the mean, the standard and the mean absolute deviation
+    levels: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
 
 
 class SchemaRecord(Struct):
     columns: list[ColumnRecord]
     named: bool
     missing_codes: list[str]  # as text, since one may be infinite
+    in_table_order: bool
 
 
 class FeaturesRecord(Struct):
@@ -68,7 +71,7 @@ class ModelRecord(Struct):
     format: str
     format_version: int
     schema: SchemaRecord
-    centers: Matrix
+    centers: Matrix  # each feature, and then the share of each level of each category
     factors: Vector
     features: FeaturesRecord
     duplicates: list[list[int]]
@@ -117,6 +120,7 @@ class StatsRecord(Struct):
     sums: Matrix
     squares: Vector
     absolutes: Vector
+    owners: list[int]
 
 
 class StateRecord(Struct):
@@ -126,5 +130,5 @@ class StateRecord(Struct):
     history: Matrix
 
 
-#: The arrays in a checkpoint's `survey.npz`.
+#: The arrays in a checkpoint's `survey.npz`. Beside them, `dictionaries` has the bytes of a JSON object.
 SURVEY_ARRAYS = ("n_rows", "missing", "records", "holders", "extremes", "sample", "sample_weights")
