@@ -88,6 +88,9 @@ RESTART = Option("--restart", bool, "discard the checkpoint of an unfinished fit
 CHOICE = [
     Option("--columns", str, "use only these columns: names or globs, with commas", "NAMES", True),
     Option("--exclude", str, "leave these columns out", "NAMES", True),
+    Option("--categorical", str, "read these columns as categories, such as postcodes", "NAMES", True),
+    Option("--numeric", str, "use these columns as numbers, even if they look like ids or are dates", "NAMES", True),
+    Option("--describe-only", str, "let these columns describe the clusters, but not shape them", "NAMES", True),
     Option("--raw", str, "take these columns as they are, with no log and no value set aside", "NAMES", True),
 ]
 READING = [

@@ -14,7 +14,7 @@ from dwkmeans.cli.config import run_toml
 from dwkmeans.cli.connect import connected
 from dwkmeans.errors import InputError
 from dwkmeans.jobs.apply import match_for_labels, match_selected
-from dwkmeans.jobs.export import write_columns, write_labels, write_results
+from dwkmeans.jobs.export import columns_to_convert, write_columns, write_labels, write_results
 from dwkmeans.jobs.fit import fit_table
 from dwkmeans.jobs.inputs import Input, open_table
 from dwkmeans.jobs.inspect import inspect_table
@@ -116,9 +116,12 @@ def convert(options: Options) -> Summary:
     if not target.name.endswith(".zarr"):
         raise InputError(f"End the output's name in .zarr; got {target.name!r}.")
     with _one_file(options, target) as (data, output):
-        n_rows = write_columns(data, data.features, [], output.staged / target.name)
+        names = columns_to_convert(data)
+        n_rows = write_columns(data, names, [], output.staged / target.name)
         output.publish()
-    return summaries.of_copy(data.features, n_rows, reasons.left_out(data.schema), str(target))
+    copied = set(names)
+    left_out = {name: why for name, why in reasons.left_out(data.schema).items() if name not in copied}
+    return summaries.of_copy(names, n_rows, left_out, str(target))
 
 
 def inspect(options: Options) -> Summary:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.scan.block import Block
-from dwkmeans.sources.missing_codes import blank
+from dwkmeans.sources.missing_codes import blank_block
 from dwkmeans.sources.rows import UserChunks
 from dwkmeans.sources.source import Source
 
@@ -29,11 +29,8 @@ def label_user_chunks(chunks: UserChunks, codes: np.ndarray | None, label: Label
     return chunks.collection.map_blocks(label_chunk, drop_axis=1, meta=np.empty(0, np.int32))
 
 
-def _label_chunk(
-    convert: Callable[[Any], np.ndarray], codes: np.ndarray | None, label: Label, chunk: Any
-) -> np.ndarray:
-    values = convert(chunk)
-    return label(Block(values if codes is None else blank(codes, values)))
+def _label_chunk(convert: Callable[[Any], Block], codes: np.ndarray | None, label: Label, chunk: Any) -> np.ndarray:
+    return label(blank_block(codes, convert(chunk)))
 
 
 def _as_series(label_chunk: Callable[[Any], np.ndarray], partition: Any) -> Any:

@@ -8,19 +8,21 @@ import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.execution.blocks import Blocks, slices
-from dwkmeans.sources.missing_codes import blank
+from dwkmeans.scan.block import Block
+from dwkmeans.sources.columns import SourceColumn
+from dwkmeans.sources.missing_codes import blank_block
 from dwkmeans.sources.rows import Converted, InDask, InMemory, InStorage, Rows
 from dwkmeans.sources.source import Source
 
 
-def read_values(
-    source: Source, names: Sequence[str], dtype: np.dtype, edges: np.ndarray, codes: np.ndarray | None
+def read_blocks(
+    source: Source, columns: Sequence[SourceColumn], dtype: np.dtype, edges: np.ndarray, codes: np.ndarray | None
 ) -> Blocks:
-    """Arrays of (rows, columns), with NaN for a missing cell and for each of the missing `codes`."""
-    blocks = _blocks(source.values(names, dtype), edges).map(_of_length, np.diff(edges).tolist())
+    """Of `Block`, with NaN for a missing cell and for each of the missing `codes`."""
+    blocks = _blocks(source.blocks(columns, dtype), edges).map(_of_length, np.diff(edges).tolist())
     if codes is not None:
-        blocks = blocks.map(partial(blank, codes))
-    return replace(_guarded(blocks, source), row_bytes=len(names) * dtype.itemsize)
+        blocks = blocks.map(partial(blank_block, codes))
+    return replace(_guarded(blocks, source), row_bytes=len(columns) * dtype.itemsize)
 
 
 def read_records(source: Source, names: Sequence[str], edges: np.ndarray) -> Blocks:
@@ -45,9 +47,9 @@ def _guarded(blocks: Blocks, source: Source) -> Blocks:
     return replace(blocks, guard=source.watch.check) if source.watch else blocks
 
 
-def _of_length(values: np.ndarray, length: int) -> np.ndarray:
-    if len(values) != length:
+def _of_length(block: Block, length: int) -> Block:
+    if len(block.values) != length:
         raise InputError(
-            f"A block had {length} rows and now has {len(values)}. The input must not change during a job."
+            f"A block had {length} rows and now has {len(block.values)}. The input must not change during a job."
         )
-    return values
+    return block

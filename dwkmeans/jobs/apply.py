@@ -13,6 +13,7 @@ from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.diagnostics.drift import find_drift
 from dwkmeans.model.diagnostics import Drift
 from dwkmeans.model.fitted import Model
+from dwkmeans.model.schema import Role, Schema
 from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.labeller import Labeller
 from dwkmeans.sources.patterns import suggestion
@@ -81,16 +82,31 @@ def _match(model: Model, data: Input, needed: np.ndarray, wanted: np.ndarray) ->
         columns = np.flatnonzero(wanted & found)
         names = [data.find(model.names[column]) for column in columns]
     else:
-        features = data.features
-        if len(features) != len(model.names):
-            raise InputError(
-                f"X has {len(features)} features, but WKMeans is expecting {len(model.names)} features as input. "
-                "With no names to go by, the columns must be those of the fit, in the same order."
-            )
-        columns = np.flatnonzero(wanted)
+        features, columns = _by_position(schema, data), np.flatnonzero(wanted)
         names = [features[column] for column in columns]
-    data.check_numeric(names)
-    return Matched(model, replace(data, missing_codes=[*{*data.missing_codes, *schema.missing_codes}]), columns, names)
+    fitted = [schema.features[column]._replace(name=name) for column, name in zip(columns, names, strict=True)]
+    spare = [each for column, each in zip(columns, fitted, strict=True) if not needed[column]]
+    unreadable = data.unreadable_as(spare)
+    columns = columns[[name not in unreadable for name in names]]
+    fitted = [column for column in fitted if column.name not in unreadable]
+    data = replace(data.reading_as(fitted), missing_codes=[*{*data.missing_codes, *schema.missing_codes}])
+    return Matched(model, data, columns, [column.name for column in fitted])
+
+
+def _by_position(schema: Schema, data: Input) -> list[str]:
+    """For each of the model's features, its name in the table."""
+    names = data.source.names
+    # A fit may leave out what only a pass shows, such as a row counter.
+    if schema.in_table_order and len(names) == len(schema.columns) and not data.unwanted:
+        return [name for name, column in zip(names, schema.columns, strict=True) if column.role is not Role.LEFT_OUT]
+    numbers = [column.name for column in data.source.columns(data.features) if column.dtype is not None]
+    for candidates in (data.features, numbers):
+        if len(candidates) == len(schema.features):
+            return candidates
+    raise InputError(
+        f"X has {len(data.features)} features, but WKMeans is expecting {len(schema.features)} features as input. "
+        "With no names to go by, the columns must be those of the fit, in the same order."
+    )
 
 
 def _lacking(absent: list[str], spare: set[str]) -> InputError:

@@ -9,6 +9,7 @@ from dwkmeans.execution.blocks import slices
 from dwkmeans.jobs.apply import Matched
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.model.fitted import Model
+from dwkmeans.model.schema import Reason
 from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.labeller import Labeller
@@ -61,6 +62,13 @@ def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labe
         parts = zip(assignments(), slices(edges), strict=True)
         write_parquet(place, (label_table(source.origins(rows), *part) for part, rows in parts))
     return Labelled(table.n_rows, total[0])
+
+
+def columns_to_convert(data: Input) -> list[str]:
+    """Dates that only describe come along with categories, but are not worth giving up one array of numbers."""
+    columns = data.schema.features
+    has_categories = any(column.is_category for column in columns)
+    return [column.name for column in columns if has_categories or column.reason is not Reason.KIND]
 
 
 def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Location) -> int:

@@ -1,4 +1,4 @@
-"""An opened input with its choice of columns, and the numeric table that it makes."""
+"""An opened input with its choice of columns, and the table that it makes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,22 +11,24 @@ from dwkmeans.errors import InputError
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.execution.counting import count_partitions, with_known_columns
 from dwkmeans.execution.labelling import Label, label_blocks, label_user_chunks
+from dwkmeans.execution.lazy_columns import LazyColumns, values_of
 from dwkmeans.execution.memory import BlockSize, block_size, measure_capacity
 from dwkmeans.execution.planning import plan_blocks
-from dwkmeans.execution.reading import read_records, read_values
+from dwkmeans.execution.reading import read_blocks, read_records
 from dwkmeans.execution.row_weights import weight_blocks
 from dwkmeans.execution.table import Table, checked_weights
 from dwkmeans.execution.workers import check_workers
+from dwkmeans.jobs import kinds
 from dwkmeans.model.schema import Column, Kind, Reason, Role, Schema
 from dwkmeans.report import reasons
 from dwkmeans.scan.block import Block
 from dwkmeans.sources.columns import SourceColumn
-from dwkmeans.sources.missing_codes import as_stored, without_codes
+from dwkmeans.sources.missing_codes import for_columns, without_codes
 from dwkmeans.sources.names import name_finder
 from dwkmeans.sources.opening import open_source
 from dwkmeans.sources.options import ReadOptions, split_na_values
 from dwkmeans.sources.patterns import matching, suggestion
-from dwkmeans.sources.records import with_codes_as_nulls, with_parsed_numbers
+from dwkmeans.sources.records import with_codes_as_nulls, with_decoded
 from dwkmeans.sources.source import Source
 from dwkmeans.storage.locations import Options, outages_as_os_errors
 
@@ -43,6 +45,10 @@ class Input:
     missing_codes: list[float] = field(default_factory=list)
     storage_options: Options = field(default=None, repr=False)
     raw: frozenset[str] = frozenset()  # the columns to take as they are
+    categorical: frozenset[str] = frozenset()
+    numeric: frozenset[str] = frozenset()
+    describe_only: frozenset[str] = frozenset()
+    as_fitted: dict[str, SourceColumn] = field(default_factory=dict, repr=False)  # read as a model has them
 
     @property
     def features(self) -> list[str]:
@@ -56,12 +62,14 @@ class Input:
     def schema(self) -> Schema:
         """Every column with its kind and role. Nothing is transformed or scaled yet."""
         for column in self._columns:
-            if column.reason and column.name in self.asked_for and column.name not in self.unwanted:
-                raise _not_numeric(column)
+            if column.role is Role.LEFT_OUT and column.name in self.asked_for and column.name not in self.unwanted:
+                raise kinds.unusable(self.readings([column.name])[0], "numbers or categories")
         schema = Schema(self._columns, self.source.named, tuple(self.missing_codes))
-        if not schema.features:
+        if not any(column.role is Role.FEATURE for column in schema.columns):
             listed = "; ".join(f"{name}: {why}" for name, why in list(self.left_out.items())[:5])
-            raise InputError(f"The table has no numeric columns to cluster ({listed or 'it has no columns'}).")
+            raise InputError(
+                f"The table has no numeric columns or categories to cluster ({listed or 'it has no columns'})."
+            )
         return schema
 
     def weighted_by(self, sample_weight: Any) -> "Input":
@@ -78,13 +86,27 @@ class Input:
     def has(self, name: str) -> bool:
         return self._finder(name) is not None
 
-    def check_numeric(self, names: Sequence[str]) -> None:
-        for column in self.source.columns(names) if self.source.is_cheap_to_describe else ():
-            if column.reason not in (None, Reason.EMPTY):
-                raise _not_numeric(_in_schema(column))
+    def reading_as(self, columns: Sequence[Column]) -> "Input":
+        """These columns get the kinds and units that a model has for them, whatever they look like here."""
+        source = self.source.with_spelling([column.name for column in columns if column.is_category])
+        stored = source.glance([column.name for column in columns])
+        as_fitted = {own.name: kinds.as_in_model(own, fitted) for own, fitted in zip(stored, columns, strict=True)}
+        return replace(self, source=source, as_fitted=self.as_fitted | as_fitted)
+
+    def unreadable_as(self, columns: Sequence[Column]) -> set[str]:
+        """Those that `reading_as` would refuse, or cannot vouch for without a pass."""
+        stored = self.source.glance([column.name for column in columns])
+        return {own.name for own, fitted in zip(stored, columns, strict=True) if not kinds.is_readable(own, fitted)}
+
+    def readings(self, names: Sequence[str]) -> list[SourceColumn]:
+        """How each of these columns is read."""
+        stored = self.source.columns([name for name in names if name not in self.as_fitted])
+        found = {column.name: self._as_asked(column) for column in stored} | self.as_fitted
+        return [found[name] for name in names]
 
     def dtype(self, names: Sequence[str]) -> np.dtype:
-        return self.source.float_type(names)
+        """float32 where that holds each of these columns exactly."""
+        return np.dtype(np.float32 if all(column.fits_float32 for column in self.readings(names)) else np.float64)
 
     def block_size(self, names: Sequence[str], k: int) -> BlockSize:
         return block_size(measure_capacity().thread_bytes, len(names), self.dtype(names).itemsize, k)
@@ -97,14 +119,14 @@ class Input:
         return edges
 
     def values(self, names: Sequence[str], edges: np.ndarray, dtype: np.dtype | None = None) -> Blocks:
-        dtype = dtype or self.dtype(names)
-        codes = self._codes(names) if dtype.kind == "f" else None  # whole numbers have no NaN
-        return read_values(self.source, names, dtype, edges, codes)
+        """The matrices alone, in which the codes of a category would mean nothing."""
+        return self._blocks(self.readings(names), edges, dtype or self.dtype(names)).map(values_of)
 
     def label(self, names: Sequence[str], label: Label, blocks: Callable[[], Blocks]) -> Any:
         """`label` applied to all rows, in the form that suits the input. `blocks` gives those of `table`."""
-        if chunks := self.source.user_chunks(names, self.dtype(names)):
-            return label_user_chunks(chunks, self._codes(names), label)
+        columns = self.readings(names)
+        if chunks := self.source.user_chunks(columns, self.dtype(names)):
+            return label_user_chunks(chunks, for_columns(self.missing_codes, columns), label)
         return label_blocks(self.source, blocks(), label)
 
     def kept(self, keep: Sequence[str], edges: np.ndarray) -> Blocks:
@@ -114,33 +136,35 @@ class Input:
     def records(self, names: Sequence[str], keep: Sequence[str], edges: np.ndarray) -> Blocks:
         """Arrow tables of the kept columns as they are, then of `names` with text and missing codes decoded."""
         records = self.kept([*(name for name in keep if name not in names), *names], edges)
-        if texts := [column.name for column in self.source.columns(names) if column.stored_as_text]:
-            records = records.map(partial(with_parsed_numbers, texts), self.values(texts, edges))
-        if (codes := self._codes(names)) is not None:
-            records = records.map(partial(with_codes_as_nulls, list(names), codes))
+        columns = self.readings(names)
+        if coded := [column for column in columns if column.stored_as_text or column.kind is Kind.CATEGORY]:
+            records = records.map(partial(with_decoded, coded), self._blocks(coded, edges, np.dtype(float)))
+        numbers = [column for column in columns if column.kind is Kind.NUMBER]
+        if (codes := for_columns(self.missing_codes, numbers)) is not None:
+            records = records.map(partial(with_codes_as_nulls, [column.name for column in numbers], codes))
         return records
 
     def table(self, names: list[str], edges: np.ndarray, sample_weight: Any = None) -> Table:
-        values, dtype = self.values(names, edges), self.dtype(names)
+        dtype = self.dtype(names)
+        blocks = self._blocks(self.readings(names), edges, dtype)
         if sample_weight is None:
-            return Table(values.map(Block), names, dtype)
+            return Table(blocks, names, dtype)
         weights = self._weights(sample_weight, edges).map(checked_weights)
-        return Table(values.map(Block, weights), names, dtype, weights)
+        return Table(blocks.map(_weighted, weights), names, dtype, weights)
 
     def take(self, names: Sequence[str], edges: Callable[[], np.ndarray]) -> Any:
         """These columns as the same kind of object as the input, with each missing code as a missing cell."""
-
-        def lazy_values(dtype: np.dtype) -> Any:
-            return self.values(names, edges(), dtype).to_dask(dtype, len(names))
-
-        taken = self.source.take(names, lazy_values)
+        columns = self.readings(names)
+        lazy = LazyColumns(columns, self.dtype(names), lambda dtype: self._blocks(columns, edges(), dtype))
+        taken = self.source.take(columns, lazy)
         return without_codes(taken, self.missing_codes) if self.missing_codes else taken
 
     @cached_property
     def _columns(self) -> tuple[Column, ...]:
         """An unwanted column is not looked at, since telling its kind may mean reading it."""
         wanted = [name for name in self.source.names if name not in self.unwanted]
-        columns = {column.name: _in_schema(column) for column in self.source.columns(wanted)}
+        columns = {column.name: self._with_role(kinds.in_schema(column)) for column in self.readings(wanted)}
+        kinds.warn_of_mixed_units(columns.values())
         columns |= {name: Column(name, Kind.UNKNOWN, Role.LEFT_OUT, reason) for name, reason in self.unwanted.items()}
         return tuple(columns[name] for name in self.source.names)
 
@@ -148,18 +172,31 @@ class Input:
     def _finder(self) -> Callable[[str], str | None]:
         return name_finder(self.source.names)
 
-    def _codes(self, names: Sequence[str]) -> np.ndarray | None:
-        if not self.missing_codes:
-            return None
-        return as_stored(self.missing_codes, (column.dtype for column in self.source.columns(names)))
+    def _as_asked(self, column: SourceColumn) -> SourceColumn:
+        if column.name in self.categorical:
+            return kinds.as_category(column)
+        return kinds.as_measure(column) if column.name in self.numeric else column
+
+    def _with_role(self, column: Column) -> Column:
+        if column.role is Role.LEFT_OUT:
+            return column
+        if column.name in self.describe_only:
+            return column._replace(role=Role.DESCRIBES, reason=Reason.DESCRIBE_ONLY)
+        if column.kind is Kind.DATE and column.name not in self.numeric:
+            return column._replace(role=Role.DESCRIBES, reason=Reason.KIND)
+        return column
+
+    def _blocks(self, columns: Sequence[SourceColumn], edges: np.ndarray, dtype: np.dtype) -> Blocks:
+        codes = for_columns(self.missing_codes, columns) if dtype.kind == "f" else None  # whole numbers have no NaN
+        return read_blocks(self.source, columns, dtype, edges, codes)
 
     def _weights(self, weights: Any, edges: np.ndarray) -> Blocks:
         if not isinstance(weights, str):
             return weight_blocks(weights, edges)
         (column,) = self.source.columns([self.find(weights)])
         if column.reason:
-            raise _not_numeric(_in_schema(column))
-        return self.values([column.name], edges, np.dtype(float))
+            raise kinds.unusable(column, "numbers")
+        return self._blocks([kinds.as_number(column)], edges, np.dtype(float)).map(values_of)
 
 
 def open_table(
@@ -167,6 +204,9 @@ def open_table(
     *,
     columns: Patterns = None,
     exclude: Patterns = None,
+    categorical: Patterns = None,
+    numeric: Patterns = None,
+    describe_only: Patterns = None,
     keep: Patterns = None,
     raw: Patterns = None,
     **options: Any,
@@ -179,6 +219,12 @@ def open_table(
         A path, glob or URL, a list of those, an array, a DataFrame, or a Zarr or xarray object.
     columns, exclude
         Names or globs of the columns to use, and to leave out.
+    categorical
+        Columns to read as categories, such as postcodes.
+    numeric
+        Columns to use as numbers, even if they are dates or look like ids.
+    describe_only
+        Columns that describe the clusters, but do not shape them.
     keep
         Columns of a text file whose spelling must be kept, such as ids.
     raw
@@ -187,16 +233,21 @@ def open_table(
         `feature_dim`, `strict`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `na_values` and
         `storage_options`, as docs/inputs.md describes them.
     """
-    columns, exclude, keep, raw, na_values = (
-        [each] if isinstance(each, str) else list(() if each is None else each)
-        for each in (columns, exclude, keep, raw, options.pop("na_values", None))
-    )
+    columns, na_values = _listed(columns), _listed(options.pop("na_values", None))
+    verbatim = [*_listed(keep), *_listed(categorical)]
     reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
     with outages_as_os_errors():
-        source = open_source(with_known_columns(data, reading.feature_dim), reading, keep, count_partitions)
-    chosen = set(matching(columns, source.names, "columns") if columns else source.names)
+        source = open_source(with_known_columns(data, reading.feature_dim), reading, verbatim, count_partitions)
+
+    def named(patterns: Patterns, option: str) -> frozenset[str]:
+        return frozenset(matching(_listed(patterns), source.names, option))
+
+    categories, numbers = named(categorical, "categorical"), named(numeric, "numeric")
+    if both := categories & numbers:
+        raise InputError(f"Column {min(both)!r} is named as both categorical and numeric. Take it out of one.")
+    chosen = named(columns, "columns") if columns else frozenset(source.names)
     unwanted = {name: Reason.NOT_CHOSEN for name in source.names if name not in chosen}
-    unwanted |= dict.fromkeys(matching(exclude, source.names, "exclude"), Reason.EXCLUDED)
+    unwanted |= dict.fromkeys(named(exclude, "exclude"), Reason.EXCLUDED)
     asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
     return Input(
         source,
@@ -204,7 +255,10 @@ def open_table(
         asked_for,
         reading.missing_codes,
         reading.storage_options,
-        frozenset(matching(raw, source.names, "raw")),
+        raw=named(raw, "raw"),
+        categorical=categories,
+        numeric=numbers,
+        describe_only=named(describe_only, "describe_only"),
     )
 
 
@@ -212,11 +266,9 @@ def as_input(data: Any) -> Input:
     return data if isinstance(data, Input) else open_table(data)
 
 
-def _in_schema(column: SourceColumn) -> Column:
-    role = Role.LEFT_OUT if column.reason else Role.FEATURE
-    return Column(column.name, column.kind, role, column.reason)
+def _listed(given: Patterns) -> list[str]:
+    return [given] if isinstance(given, str) else list(() if given is None else given)
 
 
-def _not_numeric(column: Column) -> InputError:
-    holds = reasons.why_left_out(column)
-    return InputError(f"Column {column.name!r} holds {holds}, not numbers. Convert it, or leave it out.")
+def _weighted(block: Block, weights: np.ndarray) -> Block:
+    return block._replace(weights=weights)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.model.schema import Kind
 from dwkmeans.sources.numbers import is_text
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.zarr_output import write_group, write_matrix
@@ -25,13 +26,14 @@ def copy_to_zarr(data: Input, names: list[str], keep: Sequence[str], edges: np.n
         write_matrix(place, _exact_blocks(data, order, names, edges), n_rows, order, data.dtype(order))
     except _NotExact:
         place.remove()
-        write_group(place, data.records(names, keep, edges).stream("Copying"), n_rows)
+        categories = [column.name for column in data.readings(names) if column.kind is Kind.CATEGORY]
+        write_group(place, data.records(names, keep, edges).stream("Copying"), n_rows, categories)
 
 
 def _exact_blocks(data: Input, order: list[str], names: list[str], edges: np.ndarray) -> Iterator[np.ndarray]:
-    columns = data.source.columns(order)
+    columns = data.readings(order)
     kept = [column.name for column in columns if column.name not in names]
-    if any(column.dtype is None for column in columns):
+    if any(column.dtype is None or column.kind is not Kind.NUMBER for column in columns):
         raise _NotExact
     is_float = np.array([column.stored_as_float for column in columns])
     blocks = data.values(names, edges, data.dtype(order))

@@ -7,12 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from dwkmeans.model.schema import Kind
+from dwkmeans.scan.block import Block
+from dwkmeans.sources.columns import SourceColumn, is_number
+
 
 def as_stored(codes: Sequence[float], dtypes: Iterable[Any]) -> np.ndarray:
     """(codes, columns), as columns of these types hold them: −9.9 is another number in float32."""
     float_types = (dtype if dtype is not None and np.dtype(dtype).kind == "f" else float for dtype in dtypes)
     with np.errstate(over="ignore"):
         return np.array([np.array(codes, dtype) for dtype in float_types], float).T
+
+
+def for_columns(codes: Sequence[float], columns: Sequence[SourceColumn]) -> np.ndarray | None:
+    """As `as_stored`, but NaN, which no cell equals, for a category or a date. None if there are no codes."""
+    if not codes or not columns:
+        return None
+    stored = as_stored(codes, (column.dtype for column in columns))
+    return np.where([column.kind is Kind.NUMBER for column in columns], stored, np.nan)
 
 
 def is_code(stored_codes: np.ndarray, cells: Any) -> np.ndarray:
@@ -26,6 +38,10 @@ def blank(stored_codes: np.ndarray, cells: np.ndarray) -> np.ndarray:
     blanked = cells.astype(_float_type(cells.dtype))
     blanked[is_code(stored_codes, cells)] = np.nan
     return blanked
+
+
+def blank_block(stored_codes: np.ndarray | None, block: Block) -> Block:
+    return block if stored_codes is None else block._replace(values=blank(stored_codes, block.values))
 
 
 def without_codes(table: Any, codes: Sequence[float]) -> Any:
@@ -44,11 +60,11 @@ def without_codes(table: Any, codes: Sequence[float]) -> Any:
 
 
 def _float_type(stored: np.dtype) -> np.dtype:
-    return np.result_type(stored, np.float32)
+    return np.result_type(stored, np.float32) if is_number(stored) else stored
 
 
 def _in_array(codes: Sequence[float], cells: np.ndarray) -> np.ndarray:
-    return blank(as_stored(codes, [cells.dtype]).ravel(), cells)
+    return blank(as_stored(codes, [cells.dtype]).ravel(), cells) if is_number(cells.dtype) else cells
 
 
 def _in_pandas(codes: Sequence[float], frame: Any) -> Any:
@@ -58,7 +74,7 @@ def _in_pandas(codes: Sequence[float], frame: Any) -> Any:
     for at, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
             blanked.isetitem(at, _in_array(codes, column.to_numpy()))
-        elif column.dtype.kind != "b":
+        elif column.dtype.kind not in "bM":
             numbers = pd.to_numeric(column, errors="coerce")
             stored = getattr(numbers.dtype, "numpy_dtype", numbers.dtype)
             is_missing = is_code(as_stored(codes, [stored]), numbers.to_numpy(float, na_value=np.nan))

@@ -2,15 +2,15 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dwkmeans.errors import InputError
-from dwkmeans.sources.rows import side_by_side
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A", "#NA", "?", "-", ".")
 #: Cells of a text column from which its kind is told.
@@ -29,7 +29,7 @@ class NumberFormat:
     def missing(self) -> list[str]:
         return [*MISSING, *self.na_values]
 
-    def parse(self, text: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def parse(self, text: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The numbers, a mask of the cells that hold one, and a mask of those that hold something else."""
         text = as_text(text)
         if self == NumberFormat():
@@ -57,7 +57,7 @@ def is_bytes(kind: pa.DataType) -> bool:
     return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)
 
 
-def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def as_text(cells: Cells) -> Cells:
     """In a type that all of Arrow's functions take. Bytes that are not UTF-8 become the replacement character."""
     if pa.types.is_string(cells.type):
         return cells
@@ -68,7 +68,7 @@ def as_text(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         return pa.array(decoded, pa.large_string())
 
 
-def some_cells(column: pa.Array | pa.ChunkedArray, count: int = SAMPLED_CELLS) -> pa.Array:
+def some_cells(column: Cells, count: int = SAMPLED_CELLS) -> pa.Array:
     """About `count` of the cells that are present, evenly spread, as text."""
     cells = pa.table([as_text(column)], ["cells"]).drop_null()["cells"]
     return cells.take(np.arange(0, len(cells), max(len(cells) // count, 1))).combine_chunks().cast(pa.large_string())
@@ -79,7 +79,7 @@ def looks_numeric(cell: str) -> bool:
     return _NUMERIC.fullmatch(cell) is not None
 
 
-def exact_integer_type(pieces: Iterable[pa.Array | pa.ChunkedArray]) -> pa.DataType | None:
+def exact_integer_type(pieces: Iterable[Cells]) -> pa.DataType | None:
     """The integer type, if any, whose numbers spell all of this text exactly. The code 007 has none."""
     kinds = [pa.int64(), pa.uint64()]
     for text in map(as_text, pieces):
@@ -89,40 +89,8 @@ def exact_integer_type(pieces: Iterable[pa.Array | pa.ChunkedArray]) -> pa.DataT
     return kinds[0]
 
 
-def _spells(kind: pa.DataType, text: pa.Array | pa.ChunkedArray) -> bool:
+def _spells(kind: pa.DataType, text: Cells) -> bool:
     try:
         return text.cast(kind).cast(text.type).equals(text)
     except pa.ArrowInvalid:
         return False
-
-
-def to_matrix(
-    columns: Sequence[pa.Array | pa.ChunkedArray],
-    names: Sequence[str],
-    dtype: np.dtype,
-    style: NumberFormat,
-    where: Callable[[int], str],
-) -> np.ndarray:
-    """(rows, columns), in C order. `where` says in words where a row is."""
-    arrays = [_numbers(column, name, style, where) for column, name in zip(columns, names, strict=True)]
-    return side_by_side(arrays, dtype)
-
-
-def _numbers(
-    column: pa.Array | pa.ChunkedArray, name: str, style: NumberFormat, where: Callable[[int], str]
-) -> np.ndarray:
-    if is_text(column.type) or is_bytes(column.type):
-        numbers, _, others = style.parse(column)
-        if others.any():
-            row = int(others.argmax())
-            raise InputError(
-                f"Column {name!r} should hold numbers, but has {column[row].as_py()!r} {where(row)}. Correct it, "
-                "mark it as missing with --na-values, or leave the column out with --exclude "
-                "(in Python, these are options of open_table)."
-            )
-        return numbers
-    if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
-        raise InputError(f"Column {name!r} should hold numbers, but has {column.type} {where(0)}.")
-    if not (pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not column.null_count)):
-        column = column.cast(pa.float64(), safe=False)
-    return column.to_numpy(zero_copy_only=False)

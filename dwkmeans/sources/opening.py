@@ -11,6 +11,7 @@ import numpy as np
 from fsspec.utils import infer_compression
 
 from dwkmeans.errors import InputError
+from dwkmeans.sources.arrays.grid import TEXT_KINDS, Grid
 from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.zarr.place import find_store
 from dwkmeans.sources.columns import is_number
@@ -46,6 +47,15 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str], partit
     if options.decimal not in (None, ".", ","):
         raise InputError(f"decimal must be . or ,; got {options.decimal!r}.")
     style = NumberFormat(options.decimal or ".", tuple(options.na_values))
+    source = _open(data, options, style, verbatim, partition_pass)
+    if isinstance(source, Grid):
+        source.style = style
+    return source
+
+
+def _open(
+    data: Any, options: ReadOptions, style: NumberFormat, verbatim: Sequence[str], partition_pass: PartitionPass
+) -> Source:
     if is_path(data):
         return _open_paths(data if isinstance(data, list | tuple) else [data], options, style, verbatim)
     if _is_a(data, "pandas", "DataFrame") or _is_a(data, "dask.dataframe", "DataFrame"):
@@ -60,7 +70,7 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str], partit
         from dwkmeans.sources.arrays.zarr.opening import open_zarr
 
         return open_zarr(data, options.feature_dim, strict=options.strict)
-    if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and is_number(data.dtype) and data.size):
+    if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and data.size and _is_readable(data)):
         return open_matrix(data, feature_dim=options.feature_dim)
     if _is_other_frame(data):
         from dwkmeans.sources.frames.arrow import open_frame
@@ -72,6 +82,13 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str], partit
         return open_matrix(check_array(data, ensure_all_finite=False), feature_dim=options.feature_dim)
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _is_readable(array: np.ndarray) -> bool:
+    """Objects with no text among them are left to scikit-learn, which makes numbers of them or says why not."""
+    if array.dtype.kind == "O":
+        return str in map(type, array.flat)
+    return is_number(array.dtype) or array.dtype.kind in TEXT_KINDS
 
 
 def _is_a(data: Any, module: str, *classes: str) -> bool:

@@ -1,4 +1,4 @@
-"""Decodes the numeric columns of an Arrow table that is to be copied."""
+"""Decodes the columns of an Arrow table that is to be copied."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dwkmeans.model.schema import Kind
+from dwkmeans.scan.block import Block
+from dwkmeans.sources import categories, dates
+from dwkmeans.sources.columns import SourceColumn
 from dwkmeans.sources.missing_codes import is_code
 
 
-def with_parsed_numbers(names: Sequence[str], records: pa.Table, values: np.ndarray) -> pa.Table:
-    """Replaces columns of numbers that are stored as text with their `values`."""
-    for name, numbers in zip(names, values.T, strict=True):
-        if not pa.types.is_integer(records[name].type):  # whole numbers are exact already, and a float may not be
-            records = _replaced(records, name, [numbers])
+def decoded_columns(columns: Sequence[SourceColumn], block: Block) -> list[pa.Array]:
+    """Categories as text, dates as timestamps, and numbers as floats."""
+
+    def decoded(at: int, kind: Kind) -> pa.Array:
+        cells = block.values[:, at]
+        if kind is Kind.CATEGORY:
+            return categories.decode(cells, list(block.dictionaries[at]))
+        return dates.to_timestamps(cells) if kind is Kind.DATE else pa.array(cells)
+
+    return [decoded(at, column.kind) for at, column in enumerate(columns)]
+
+
+def with_decoded(columns: Sequence[SourceColumn], records: pa.Table, block: Block) -> pa.Table:
+    """Replaces these columns with what the `block` has of them."""
+    for column, cells in zip(columns, decoded_columns(columns, block), strict=True):
+        # Whole numbers are exact already, and a float may not be.
+        if not (column.kind is Kind.NUMBER and pa.types.is_integer(records[column.name].type)):
+            records = _replaced(records, column.name, cells)
     return records
 
 

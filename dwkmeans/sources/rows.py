@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dwkmeans.scan.block import Block
+
 SLAB_CELLS, SLAB_ROWS = 500_000, 2000
 
 
@@ -40,7 +42,7 @@ class UserChunks(NamedTuple):
     """The user's own Dask array or DataFrame, whose chunks may have unknown lengths."""
 
     collection: Any
-    convert: Callable[[Any], np.ndarray]  # from one chunk to its values
+    convert: Callable[[Any], Block]  # of one chunk
 
 
 class CompressedChunks(NamedTuple):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,10 +12,16 @@ from dwkmeans.sources.watch import Watch
 from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location
 
-#: Gives the chosen columns as a Dask array of (rows, columns), in the type that is asked for.
-LazyValues = Callable[[np.dtype], Any]
 #: A pass over a Dask DataFrame: it applies a function to each partition, and returns the results.
 PartitionPass = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+
+
+class Lazy(Protocol):
+    """Gives the chosen columns as a Dask collection."""
+
+    def array(self, dtype: np.dtype) -> Any: ...
+
+    def frame(self) -> Any: ...
 
 
 class Source(ABC):
@@ -24,7 +30,6 @@ class Source(ABC):
     lazy: bool = True  # False for data in memory, whose results come at once
     tabular: bool = True  # False for arrays
     worth_caching: bool = True  # False where reading a block again costs next to nothing
-    is_cheap_to_describe: bool = True  # False where `columns` may need a pass
     layout: Layout | None = None  # of the labels, where the rows are the cells of an image or a cube
     watch: Watch | None = None  # over its files, from the moment that it was opened
 
@@ -35,22 +40,24 @@ class Source(ABC):
     def chunking(self, names: Sequence[str]) -> Chunking: ...
 
     @abstractmethod
-    def values(self, names: Sequence[str], dtype: np.dtype) -> Rows:
-        """C-ordered arrays of (rows, columns), with NaN for a missing cell."""
+    def blocks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Rows:
+        """A `Block` for any rows, with each column read as the kind that it is given here."""
 
     @abstractmethod
-    def take(self, names: Sequence[str], lazy_values: LazyValues) -> Any:
+    def take(self, columns: Sequence[SourceColumn], lazy: Lazy) -> Any:
         """These columns, as the same kind of object as the input."""
 
     @abstractmethod
     def fingerprint(self) -> str:
         """Changes when the data does."""
 
-    def float_type(self, names: Sequence[str]) -> np.dtype:
-        """float32 where that holds each of these columns exactly."""
-        dtypes = {column.dtype for column in self.columns(names)}
-        fits_float32 = all(dtype is not None and np.can_cast(dtype, np.float32) for dtype in dtypes)
-        return np.dtype(np.float32 if fits_float32 else np.float64)
+    def glance(self, names: Sequence[str]) -> list[SourceColumn]:
+        """As `columns`, but of the kind UNKNOWN, with no reason, where telling would take a pass."""
+        return self.columns(names)
+
+    def with_spelling(self, names: Sequence[str]) -> "Source":
+        """The same table, in which these columns are as they were written, such as the code 007."""
+        return self
 
     def records(self, names: Sequence[str]) -> Rows:
         """Arrow tables of the columns as they are stored, text too."""
@@ -60,7 +67,7 @@ class Source(ABC):
         """The Dask arrays whose chunk sizes must be computed before `chunking` is called."""
         return []
 
-    def user_chunks(self, names: Sequence[str], dtype: np.dtype) -> UserChunks | None:
+    def user_chunks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> UserChunks | None:
         """The Dask collection whose chunks the labels must line up with, if the input is one."""
         return None
 

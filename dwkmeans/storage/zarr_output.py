@@ -17,6 +17,7 @@ from dwkmeans.storage.ownership import MARK
 
 CHUNK_BYTES, COLUMN_CHUNK_BYTES = 8 << 20, 512 << 10
 NAMES_ATTRIBUTE = "columns"
+CATEGORIES_ATTRIBUTE = "categorical"  # or a postcode would open again as a number
 # A chunk that is left out because it holds only the fill value would look like a lost one.
 EVERY_CHUNK: Any = {"write_empty_chunks": True}
 
@@ -29,7 +30,7 @@ def write_matrix(
     _fill(_create(store, None, (n_rows, len(names)), dtype, attributes=attributes), blocks)
 
 
-def write_group(place: Location, tables: Iterable[Any], n_rows: int) -> None:
+def write_group(place: Location, tables: Iterable[Any], n_rows: int, categories: Sequence[str] = ()) -> None:
     """Arrow tables as a group with one array for each column, in the column's own type."""
     store = place.zarr_store(read_only=False)
     writers: list[_ColumnWriter] = []
@@ -37,7 +38,8 @@ def write_group(place: Location, tables: Iterable[Any], n_rows: int) -> None:
         if not writers:
             names = table.column_names
             _check_names(names)
-            zarr.open_group(store, mode="a", attributes={NAMES_ATTRIBUTE: names, MARK: names})
+            attributes = {NAMES_ATTRIBUTE: names, CATEGORIES_ATTRIBUTE: list(categories), MARK: names}
+            zarr.open_group(store, mode="a", attributes=attributes)
             writers = [_ColumnWriter(store, field.name, field.type, n_rows) for field in table.schema]
         for writer, column in zip(writers, table.columns, strict=True):
             writer.append(column)
@@ -60,6 +62,8 @@ class _ColumnWriter:
 
         if pa.types.is_boolean(kind):
             kind = pa.int8()
+        elif pa.types.is_date(kind):
+            kind = pa.timestamp("ms")
         is_native = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
         self._kind = kind if is_native else pa.string()
         dtype = pa.array([], kind).to_numpy().dtype if is_native else np.dtype("T")

@@ -5,7 +5,8 @@ import pytest
 from dwkmeans import InputError
 from dwkmeans.model.schema import Kind
 from dwkmeans.sources.columns import arrow_column
-from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, to_matrix
+from dwkmeans.sources.decoding import Decoder
+from dwkmeans.sources.numbers import NumberFormat, exact_integer_type
 
 BYTES = [pa.binary(), pa.large_binary(), pa.binary_view()]
 
@@ -15,7 +16,8 @@ def judge(cells):
 
 
 def numbers(cells):
-    return to_matrix([pa.chunked_array([cells])], ["a"], np.dtype(float), NumberFormat(), "in row {}".format)[:, 0]
+    decoder = Decoder([judge(cells).read_as(Kind.NUMBER)], np.dtype(float), NumberFormat())
+    return decoder.block([pa.chunked_array([cells])], "in row {}".format).values[:, 0]
 
 
 @pytest.mark.parametrize("kind", [pa.string_view(), *BYTES], ids=str)
@@ -23,7 +25,7 @@ def test_every_kind_of_text_holds_numbers(kind):
     cells = pa.array(["1.5", "NA", None, "1,000"], kind)
     assert judge(cells).dtype == float
     np.testing.assert_array_equal(numbers(cells), [1.5, np.nan, np.nan, 1000])
-    assert judge(pa.array(["red", "green"], kind)).kind is Kind.TEXT
+    assert judge(pa.array(["red", "green"], kind)).kind is Kind.CATEGORY
 
 
 @pytest.mark.parametrize("kind", BYTES, ids=str)
@@ -34,7 +36,8 @@ def test_bytes_that_are_no_text_are_no_numbers(kind):
 
 
 def test_numbers_with_a_unit_are_told_from_text():
-    assert judge(pa.array(["+49 30 901820", "$5"])).kind is Kind.NUMBER_WITH_UNIT
+    assert judge(pa.array(["$7", "$5"])).kind is Kind.NUMBER
+    assert judge(pa.array(["+49 30 901820", "$5"])).kind is Kind.CATEGORY
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from dwkmeans.storage.locations import Location
 Region = tuple[Any, ...]  # a slice for each axis; on the feature axis, perhaps sorted positions
 Features = slice | np.ndarray
 ALL = slice(None)
+SAMPLED_ROWS = 700  # at each of three places
 
 
 @runtime_checkable
@@ -76,6 +77,17 @@ class Variable:
             return InStorage(partial(self._read, features))
         slabs = InDask(self._split) if dask.base.is_dask_collection(self.array) else InMemory(self._view)
         return Converted(partial(flatten, self.axis, features), [slabs])
+
+    def sample(self) -> np.ndarray:
+        """(rows, columns) from the start, the middle and the end."""
+        if not self.is_sized:
+            return flatten(self.axis, ALL, self.array.blocks[0].compute())[:SAMPLED_ROWS]
+        n_rows, step = math.prod(self.row_shape), math.ceil(SAMPLED_ROWS / self.slice_rows) * self.slice_rows
+        starts = range(0, max(n_rows, 1), step)
+        chosen = sorted({starts[0], starts[len(starts) // 2], starts[-1]})
+        regions = [self._region(slice(start, min(start + step, n_rows))) for start in chosen]
+        read = self.array.read if isinstance(self.array, Stored) else self.array.__getitem__
+        return np.concatenate([flatten(self.axis, ALL, read(region)) for region in regions])
 
     def _region(self, rows: slice, features: Features = ALL) -> Region:
         region: list[Any] = [ALL] * len(self.array.shape)

@@ -10,9 +10,11 @@ import narwhals
 import numpy as np
 import pyarrow as pa
 
+from dwkmeans.scan.block import Block
 from dwkmeans.sources.columns import SourceColumn, arrow_column
+from dwkmeans.sources.decoding import Decoder
 from dwkmeans.sources.names import unique_names
-from dwkmeans.sources.numbers import NumberFormat, some_cells, to_matrix
+from dwkmeans.sources.numbers import NumberFormat, some_cells
 from dwkmeans.sources.parquet.files import ParquetFiles
 from dwkmeans.sources.parquet.part import open_part
 from dwkmeans.sources.rows import Chunking, Converted, InMemory, Rows
@@ -48,13 +50,14 @@ class ArrowTable(Source):
     def chunking(self, names: Sequence[str]) -> Chunking:
         return Chunking(len(self._table))
 
-    def values(self, names: Sequence[str], dtype: np.dtype) -> Rows:
-        table = self._table.select(list(names))
+    def blocks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Rows:
+        table = self._table.select([column.name for column in columns])
         slices = InMemory(lambda rows: _Slice(table[rows], rows.start))
-        return Converted(partial(_to_values, dtype, self._style), [slices])
+        return Converted(partial(_to_block, Decoder(columns, dtype, self._style)), [slices])
 
-    def take(self, names: Sequence[str], lazy_values: Any = None) -> Any:
-        return self._table.select(list(names)) if self._frame is None else self._frame.select(names).to_native()
+    def take(self, columns: Sequence[SourceColumn], lazy: Any = None) -> Any:
+        names = [column.name for column in columns]
+        return self._table.select(names) if self._frame is None else self._frame.select(names).to_native()
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -74,9 +77,8 @@ class _Slice:
         return _Slice, (pa.table(columns, schema=self.table.schema), self.start)
 
 
-def _to_values(dtype: np.dtype, style: NumberFormat, rows: _Slice) -> np.ndarray:
-    table = rows.table
-    return to_matrix(table.columns, table.column_names, dtype, style, lambda row: f"in row {rows.start + row}")
+def _to_block(decoder: Decoder, rows: _Slice) -> Block:
+    return decoder.block(rows.table.columns, lambda row: f"in row {rows.start + row}")
 
 
 class Query(ParquetFiles):
@@ -89,7 +91,8 @@ class Query(ParquetFiles):
         os.chmod(self._copy, 0o600)
         super().__init__([open_part(Location.of(self._copy))], style, scratch)
 
-    def take(self, names: Sequence[str], lazy_values: Any = None) -> Any:
+    def take(self, columns: Sequence[SourceColumn], lazy: Any = None) -> Any:
+        names = [column.name for column in columns]
         return self._frame.select(names).to_native()
 
     def fingerprint(self) -> str:

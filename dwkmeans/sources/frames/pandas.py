@@ -10,9 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from dwkmeans.model.schema import Kind
-from dwkmeans.sources.columns import SourceColumn, arrow_column, is_number, kind_of, numpy_column
+from dwkmeans.scan.block import Block
+from dwkmeans.sources.columns import SourceColumn, arrow_column, declared_category, is_number, kind_of, numpy_column
+from dwkmeans.sources.decoding import Decoder
 from dwkmeans.sources.names import unique_names
-from dwkmeans.sources.numbers import SAMPLED_CELLS, NumberFormat, as_text, to_matrix
+from dwkmeans.sources.numbers import SAMPLED_CELLS, NumberFormat, as_text
 from dwkmeans.sources.rows import Chunking, Converted, InDask, InMemory, Rows, UserChunks
 from dwkmeans.sources.source import PartitionPass, Source
 
@@ -35,13 +37,13 @@ class Frame(Source):
     def chunking(self, names: Sequence[str]) -> Chunking:
         return Chunking(len(self._frame))
 
-    def values(self, names: Sequence[str], dtype: np.dtype) -> Rows:
-        positions = [self._positions[name] for name in names]
+    def blocks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Rows:
+        positions = [self._positions[column.name] for column in columns]
         chosen = Converted(partial(_take, positions), [self._rows()])
-        return Converted(self._conversion(names, dtype), [chosen])
+        return Converted(self._conversion(columns, dtype), [chosen])
 
-    def take(self, names: Sequence[str], lazy_values: Any = None) -> Any:
-        return _take([self._positions[name] for name in names], self._frame)
+    def take(self, columns: Sequence[SourceColumn], lazy: Any = None) -> Any:
+        return _take([self._positions[column.name] for column in columns], self._frame)
 
     def fingerprint(self) -> str:
         return dask.base.tokenize(self._frame)
@@ -49,14 +51,16 @@ class Frame(Source):
     def _rows(self) -> Rows:
         return InMemory(lambda rows: self._frame.iloc[rows])
 
-    def _conversion(self, names: Sequence[str], dtype: np.dtype) -> Callable[[pd.DataFrame], np.ndarray]:
-        return partial(_to_values, list(names), dtype, self._style)
+    def _conversion(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Callable[[pd.DataFrame], Block]:
+        return partial(_to_block, Decoder(columns, dtype, self._style))
 
     def _column(self, name: str, dtype: Any) -> SourceColumn:
         if isinstance(dtype, pd.CategoricalDtype):
-            return SourceColumn(name, "category", Kind.CATEGORY)
+            return declared_category(self._column(name, dtype.categories.dtype))
         if isinstance(dtype, pd.PeriodDtype):
-            return SourceColumn(name, str(dtype), Kind.DATE)
+            return SourceColumn(name, str(dtype), Kind.DATE, reason=None)
+        if isinstance(dtype, pd.ArrowDtype) and pa.types.is_dictionary(dtype.pyarrow_dtype):
+            return declared_category(self._column(name, pd.ArrowDtype(dtype.pyarrow_dtype.value_type)))
         if kind_of(dtype) is Kind.TEXT:
             return arrow_column(name, pa.large_string(), partial(self._cells, self._positions[name]), self._style)
         plain = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
@@ -72,7 +76,7 @@ class PartitionSummary(NamedTuple):
 
 
 class DaskFrame(Frame):
-    lazy, is_cheap_to_describe = True, False
+    lazy = True
 
     def __init__(self, frame: Any, style: NumberFormat, partition_pass: PartitionPass) -> None:
         """`partition_pass` is called at most once, and only if the lengths or a text column must be known."""
@@ -83,15 +87,20 @@ class DaskFrame(Frame):
         edges = np.cumsum([0, *(summary.n_rows for summary in self._summaries)])
         return Chunking(int(edges[-1]), fixed_edges=edges)
 
-    def take(self, names: Sequence[str], lazy_values: Any = None) -> Any:
-        return self._frame[[self._frame.columns[self._positions[name]] for name in names]]
+    def take(self, columns: Sequence[SourceColumn], lazy: Any = None) -> Any:
+        return self._frame[[self._frame.columns[self._positions[column.name]] for column in columns]]
 
-    def float_type(self, names: Sequence[str]) -> np.dtype:
-        # Describing a text column would compute the frame.
-        return super().float_type(names) if all(map(is_number, self.take(names).dtypes)) else np.dtype(float)
+    def glance(self, names: Sequence[str]) -> list[SourceColumn]:
+        dtypes = dict(zip(self.names, self._frame.dtypes, strict=True))
+        return [
+            SourceColumn(name, "text", Kind.UNKNOWN, reason=None, stored_as_text=True)
+            if kind_of(dtypes[name]) is Kind.TEXT
+            else self._column(name, dtypes[name])
+            for name in names
+        ]
 
-    def user_chunks(self, names: Sequence[str], dtype: np.dtype) -> UserChunks:
-        return UserChunks(self.take(names), self._conversion(names, dtype))
+    def user_chunks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> UserChunks:
+        return UserChunks(self.take(columns), self._conversion(columns, dtype))
 
     def _rows(self) -> Rows:
         return InDask(lambda edges: self._partitions)
@@ -133,11 +142,22 @@ def _take(positions: list[int], frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:, positions]
 
 
-def _to_values(names: list[str], dtype: np.dtype, style: NumberFormat, frame: pd.DataFrame) -> np.ndarray:
-    if all(isinstance(stored, np.dtype) and is_number(stored) for stored in frame.dtypes):
-        return np.ascontiguousarray(frame.to_numpy(dtype))
-    columns = [
-        pa.array(series.to_numpy(dtype, na_value=np.nan)) if is_number(series.dtype) else _as_text(series)
-        for _, series in frame.items()
-    ]
-    return to_matrix(columns, names, dtype, style, lambda row: f"at index {frame.index[row]}")
+def _to_block(decoder: Decoder, frame: pd.DataFrame) -> Block:
+    is_plain = all(isinstance(stored, np.dtype) and is_number(stored) for stored in frame.dtypes)
+    if is_plain and all(column.kind is Kind.NUMBER for column in decoder.columns):
+        return Block(np.ascontiguousarray(frame.to_numpy(decoder.dtype)))
+    return decoder.block([_to_arrow(series) for _, series in frame.items()], lambda row: f"at index {frame.index[row]}")
+
+
+def _to_arrow(series: pd.Series) -> pa.Array:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes = series.cat.codes.to_numpy()
+        return pa.DictionaryArray.from_arrays(codes, _to_arrow(series.cat.categories.to_series()), mask=codes < 0)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return pa.array(series.dt.to_timestamp())
+    if isinstance(series.dtype, pd.SparseDtype):
+        return _to_arrow(series.sparse.to_dense())
+    if kind_of(series.dtype) in (Kind.NUMBER, Kind.DATE):
+        is_swapped = isinstance(series.dtype, np.dtype) and not series.dtype.isnative
+        return pa.array(series.astype(series.dtype.newbyteorder("=")) if is_swapped else series)
+    return _as_text(series)

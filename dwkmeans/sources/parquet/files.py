@@ -12,13 +12,15 @@ import pyarrow as pa
 
 from dwkmeans.errors import InputError
 from dwkmeans.model.schema import Kind, Reason
-from dwkmeans.sources.columns import SourceColumn, arrow_column
+from dwkmeans.scan.block import Block
+from dwkmeans.sources.columns import SourceColumn, arrow_column, declared_category
+from dwkmeans.sources.decoding import Decoder, joined
 from dwkmeans.sources.listing import Partition
 from dwkmeans.sources.names import name_finder
-from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, some_cells, to_matrix
+from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, some_cells
 from dwkmeans.sources.parquet.part import Part, open_part
 from dwkmeans.sources.rows import Chunking, InStorage, Rows
-from dwkmeans.sources.source import LazyValues, Source
+from dwkmeans.sources.source import Lazy, Source
 from dwkmeans.storage.locations import Location, digest
 
 INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")
@@ -44,12 +46,13 @@ class Reader:
             if stop > start:
                 yield self.parts[index], slice(max(rows.start, start) - start, min(rows.stop, stop) - start)
 
-    def values(self, names: list[str], dtype: np.dtype, rows: slice) -> np.ndarray:
-        pieces = [
-            to_matrix(part.read(names, own), names, dtype, self.style, partial(part.where, own.start))
-            for part, own in self.pieces(rows)
-        ]
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+    def block(self, decoder: Decoder, rows: slice) -> Block:
+        names = [column.name for column in decoder.columns]
+        coded = [column.name for column in decoder.columns if column.kind is Kind.CATEGORY]
+        pieces = self.pieces(rows)
+        return joined(
+            [decoder.block(part.read(names, own, coded), partial(part.where, own.start)) for part, own in pieces]
+        )
 
     def records(self, schema: pa.Schema, rows: slice) -> pa.Table:
         pieces = (pa.table(part.read(schema.names, own), names=schema.names) for part, own in self.pieces(rows))
@@ -76,19 +79,17 @@ class ParquetFiles(Source):
         group_edges = [part.group_edges + start for part, start in zip(self._reader.parts, file_edges, strict=False)]
         return Chunking(int(file_edges[-1]), [np.concatenate(group_edges)])
 
-    def values(self, names: Sequence[str], dtype: np.dtype) -> Rows:
-        self._check_everywhere(names)
-        return InStorage(partial(self._reader.values, list(names), dtype))
+    def blocks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Rows:
+        self._check_everywhere([column.name for column in columns])
+        return InStorage(partial(self._reader.block, Decoder(columns, dtype, self._reader.style)))
 
     def records(self, names: Sequence[str]) -> Rows:
         self._check_everywhere(names)
         schema = pa.schema([(name, self._record_type(name)) for name in names])
         return InStorage(partial(self._reader.records, schema))
 
-    def take(self, names: Sequence[str], lazy_values: LazyValues) -> Any:
-        import dask.dataframe as dd
-
-        return dd.from_dask_array(lazy_values(self.float_type(names)), columns=list(names))
+    def take(self, columns: Sequence[SourceColumn], lazy: Lazy) -> Any:
+        return lazy.frame()
 
     def origins(self, rows: slice) -> list[tuple[str, slice]]:
         return [(part.title, own) for part, own in self._reader.pieces(rows)]
@@ -106,9 +107,11 @@ class ParquetFiles(Source):
     def _column(self, name: str) -> SourceColumn:
         column = arrow_column(name, self._types[name], partial(self._cells, name), self._reader.style)
         if name in self._indexes:
-            return column.left_out(Reason.ROW_INDEX)
-        if name in self._coded:
-            return column.left_out(Reason.KIND, self._coded[name])
+            return column._replace(reason=Reason.ROW_INDEX)
+        if self._coded.get(name) is Kind.CATEGORY:
+            return declared_category(column)
+        if name in self._coded:  # periods, counted in steps that only pandas knows
+            return SourceColumn(name, column.stored, Kind.DATE)
         return column
 
     def _record_type(self, name: str) -> pa.DataType:

@@ -36,7 +36,8 @@ class Part:
         line = f", near line {self.first_line + row}" if self.first_line else ""
         return f"in {self.title}, row {row} (counting from 0){line}"
 
-    def read(self, names: Sequence[str], rows: slice) -> list[pa.ChunkedArray]:
+    def read(self, names: Sequence[str], rows: slice, coded: Sequence[str] = ()) -> list[pa.ChunkedArray]:
+        """Text among the `coded` columns comes as it is stored, with a dictionary, which spares decoding it."""
         stored = [self.stored[name] for name in names if name in self.stored]
         first = int(self.group_edges.searchsorted(rows.start, "right")) - 1
         end = int(self.group_edges.searchsorted(rows.stop))
@@ -45,11 +46,13 @@ class Part:
             if self.file.fingerprint() != self.stamp:  # the footer that is kept would point into other bytes
                 raise changed(self.file)
             footer = _footer(self.file, self.stamp)
+            own_coded = [self.stored[name] for name in coded if name in self.stored]
+            reader = functools.partial(pq.ParquetFile, file, metadata=footer, read_dictionary=own_coded or None)
             if self.group_edges[end] - self.group_edges[first] == length:
-                parquet = pq.ParquetFile(file, metadata=footer, pre_buffer=not self.file.is_local)
+                parquet = reader(pre_buffer=not self.file.is_local)
                 table = parquet.read_row_groups(range(first, end), stored, use_threads=False).slice(0, length)
             else:  # part of a row group that is too large to hold
-                parquet = pq.ParquetFile(file, metadata=footer, buffer_size=1 << 18, pre_buffer=False)
+                parquet = reader(buffer_size=1 << 18, pre_buffer=False)
                 batches = parquet.iter_batches(BATCH_ROWS, range(first, end), stored, use_threads=False)
                 table = pa.Table.from_batches(_window(batches, skip, length))
         return [

@@ -8,6 +8,7 @@ import pyarrow as pa
 from dwkmeans.errors import InputError
 from dwkmeans.sources.numbers import NumberFormat
 from dwkmeans.sources.text.dialect import Dialect
+from dwkmeans.sources.units import without_known_units
 from dwkmeans.storage.locations import Location
 
 SAMPLED_FILES = 8
@@ -18,10 +19,15 @@ def find_decimal(files: list[Location], dialects: list[Dialect]) -> str:
     marks = {}
     for delimiter in dict.fromkeys(dialect.delimiter for dialect in dialects):
         alike = [at for at, dialect in enumerate(dialects) if dialect.delimiter == delimiter][:SAMPLED_FILES]
-        marks[_decimal_mark(files[alike[0]], [dialects[at] for at in alike])] = files[alike[0]]
+        marks[_decimal_mark(files[alike[0]], [_bare(dialects[at]) for at in alike])] = files[alike[0]]
     if "." in marks and "," in marks:
         raise InputError(f"{marks['.']} has decimal points and {marks[',']} has decimal commas. Save them alike.")
     return "," if "," in marks else "."
+
+
+def _bare(dialect: Dialect) -> Dialect:
+    """Money shows the mark as well as any number."""
+    return dialect._replace(cells=without_known_units(dialect.cells))
 
 
 class _Evidence:

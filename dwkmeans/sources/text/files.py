@@ -4,8 +4,10 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import dask.config
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +17,7 @@ from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, is_text
 from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.parquet.files import ParquetFiles
 from dwkmeans.sources.parquet.part import Part, open_part
+from dwkmeans.sources.patterns import matching
 from dwkmeans.sources.scratch import Scratch
 from dwkmeans.sources.text.decimal import find_decimal
 from dwkmeans.sources.text.dialect import Dialect, read_dialect
@@ -24,6 +27,7 @@ from dwkmeans.storage.locations import Location, digest
 
 logger = logging.getLogger(__name__)
 
+_ANY_NUMBER = r"[-+−(]?[\d.,' ]*[)-]?"
 CLOSING_ROWS = 1000
 TOTAL_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
 
@@ -54,9 +58,18 @@ class CsvFiles(ParquetFiles):
                 (replace(part, constants=own), schema) for (part, schema), own in zip(parts, partitions, strict=True)
             ]
         super().__init__(parts, style, scratch)
-        self.watch = watch
+        self.watch, self._verbatim = watch, verbatim(list(kinds))
+        self._reopen = partial(CsvFiles, files, options, partitions=partitions)
+        self._respelt = {name for name, kind in kinds.items() if kind != WORDS} - set(self._verbatim)
         self.named = dialects[0].names != unique_names(range(len(dialects[0].names)))
         self._files, self._dialect = files, dialects[0].describe(style.decimal)
+
+    def with_spelling(self, names: Sequence[str]) -> "CsvFiles":
+        if self._respelt.isdisjoint(names):
+            return self
+        verbatim = [*self._verbatim, *names]
+        with dask.config.set({"temporary-directory": self._reader.anchor.path.parent}):
+            return self._reopen(partial(matching, verbatim))
 
     def fingerprint(self) -> str:
         style = self._reader.style
@@ -114,7 +127,10 @@ def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]
     is_number = (plain | missing).all(axis=0) & plain.any(axis=0)
     is_long = dialect.matches(LONG_WHOLE).any(axis=0)  # a double could round it
     may_be_id, kept = (whole | missing).all(axis=0), np.isin(dialect.names, verbatim)
-    kinds = np.select([kept & ~is_number, is_number & ~is_long & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT)
+    has_words = (~missing & ~dialect.matches(_ANY_NUMBER)).sum(axis=0) > plain.sum(axis=0)
+    kinds = np.select(
+        [has_words | (kept & ~is_number), is_number & ~is_long & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT
+    )
     return dict(zip(dialect.names, kinds.tolist(), strict=True))
 
 

@@ -1,6 +1,7 @@
 """Zarr arrays and groups as tables."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import zarr
@@ -21,7 +22,7 @@ from dwkmeans.sources.arrays.zarr.watch import open_watched, watch_over
 from dwkmeans.sources.names import unique_names
 from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location, natural_order
-from dwkmeans.storage.zarr_output import NAMES_ATTRIBUTE
+from dwkmeans.storage.zarr_output import CATEGORIES_ATTRIBUTE, NAMES_ATTRIBUTE
 
 
 def open_zarr_path(place: Location, feature_dim: FeatureDim, *, strict: bool) -> Grid:
@@ -127,7 +128,8 @@ def _open_arrays(
         variables[name] = Labelled(cells, dims, attributes.get(NAMES_ATTRIBUTE))
     bounds: Any = [array.attrs.get("bounds") for array in coords.values()]
     labels = conventions.read_coordinates(coords) if coords else {}
-    return open_labelled(variables, labels, feature_dim, bounds).watching(watch)
+    categories: Any = group.attrs.get(CATEGORIES_ATTRIBUTE, ())
+    return replace(open_labelled(variables, labels, feature_dim, bounds), categories=categories).watching(watch)
 
 
 def _open_image(image: Image, array: Any, address: Address, feature_dim: FeatureDim, strict: bool) -> Grid:
