@@ -24,6 +24,8 @@ _SPACE = r"[\s\x{a0}\x{202f}]"
 _SIGN = r"[\s(+−-]*"
 #: Above this share of cells such as "10+ years" or "$5 to $9", the column holds labels.
 MOST_LABELS = 0.01
+#: Below this share of cells with a unit, one such as 1.2m is more likely a slip, which the user should see.
+FEWEST_WITH_UNIT = 0.05
 
 
 class Measured(NamedTuple):
@@ -36,8 +38,11 @@ def find_units(text: pa.Array, style: NumberFormat) -> Measured | None:
     units = units_in(text)
     if not units or (len(units) > 1 and not pc.all(pc.match_substring_regex(units, f"^({_KNOWN})$")).as_py()):
         return None
+    written = text
     for unit in units:
         text = without_unit(text, unit)
+    if np.mean(pc.not_equal(text, written)) < FEWEST_WITH_UNIT:
+        return None
     marks = dict.fromkeys([style.decimal, ".", ","])
     parsed = {mark: replace(style, decimal=mark).parse(text) for mark in marks}
     decimal = max(marks, key=lambda mark: parsed[mark][1].sum())

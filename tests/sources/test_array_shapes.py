@@ -15,6 +15,7 @@ from zarr.dtype import VariableLengthBytes
 
 from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.model.schema import Kind
 from dwkmeans.scan.block import Block
 from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.npy import open_npy
@@ -102,14 +103,17 @@ def test_labels_keep_the_times_of_any_calendar(cli, monkeypatch, calendar, has_c
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
 @pytest.mark.parametrize("dtype", ["S4", "U4", str, VariableLengthBytes()])
-def test_text_in_a_group_is_left_out_and_can_be_kept(tmp_path, dtype, zarr_format):
+def test_text_in_a_group_is_a_category_and_can_be_kept(tmp_path, dtype, zarr_format):
     group = zarr.create_group(tmp_path, zarr_format=zarr_format)
     group.create_array("a", data=VALUES[:, 0].copy())
     texts = group.create_array("name", shape=(600,), chunks=(300,), dtype=dtype)
     text = "ab" if texts.dtype.kind in "UT" else b"ab"
     texts[:300] = np.array([text] * 300, texts.dtype)
     opened = open_table(tmp_path)
-    assert opened.left_out == {"name": "text"}
+    assert [column.kind for column in opened.schema.features] == [Kind.NUMBER, Kind.CATEGORY]
+    (block,) = opened.table(["name"], np.array([0, 600])).blocks.collect("Reading")
+    assert block.dictionaries == {0: ["ab"]}
+    np.testing.assert_array_equal(block.values[:, 0], [0] * 300 + [np.nan] * 300)
     (records,) = opened.kept(["name"], np.array([0, 600])).collect("Reading")
     assert records["name"].to_pylist() == [text] * 300 + [text[:0]] * 300
 

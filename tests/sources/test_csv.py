@@ -7,6 +7,7 @@ import pytest
 from tables import frame
 
 from dwkmeans import InputError, WKMeans, open_table
+from dwkmeans.model.schema import Kind
 from dwkmeans.sources.text import files as csv_input
 
 TABLE = frame(60)[0].rename(columns={"a": "größe"}).assign(count=np.arange(60) * 50.0, note="café, au lait")
@@ -19,9 +20,11 @@ def text(table=TABLE, **options):
 
 
 def read(path, **options):
+    """The columns of numbers."""
     data = open_table(path, **options)
-    values = data.values(data.features, data.plan(data.features, data.block_size(data.features, 1)))
-    return pd.DataFrame(np.vstack(values.collect("")), columns=data.features)
+    names = [column.name for column in data.schema.features if column.kind is Kind.NUMBER]
+    values = data.values(names, data.plan(names, data.block_size(names, 1)))
+    return pd.DataFrame(np.vstack(values.collect("")), columns=names)
 
 
 def with_line(line, at, content=None):
@@ -67,6 +70,7 @@ def test_a_file_as_people_save_it(tmp_path, form):
     content = FORMS[form]
     (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     pd.testing.assert_frame_equal(read(tmp_path / "t.csv"), NUMBERS)
+    assert {column.name for column in open_table(tmp_path / "t.csv").schema.features if column.is_category} <= {"note"}
 
 
 def test_several_files_are_matched_by_name(tmp_path):

@@ -65,7 +65,10 @@ def test_a_delta_table_gives_its_live_rows(given):
     deltalake.DeltaTable("lake/t").delete("a > 1")
     deltalake.write_deltalake("lake/t", table[:1], mode="append", schema_mode="merge")
     expected = pd.concat([TABLE[TABLE.a <= 1].assign(e=np.nan), TABLE[:1]])
-    found, expected = (each.sort_values(list(TABLE), ignore_index=True) for each in (read(given), expected))
+    found = read(given)
+    if "site=" not in given:  # a folder below the input gives a category
+        assert found.pop("site").notna().any()
+    found, expected = (each.sort_values(list(TABLE), ignore_index=True) for each in (found, expected))
     pd.testing.assert_frame_equal(found, expected)
 
 

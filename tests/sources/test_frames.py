@@ -13,6 +13,7 @@ import xarray as xr
 from tables import frame, store
 
 from dwkmeans import WKMeans, open_table
+from dwkmeans.model.schema import Kind
 
 TABLE = frame()[0]
 KINDS = {
@@ -31,7 +32,7 @@ def as_pandas(native):
 def test_columns_are_matched_by_name(kind):
     make, table = KINDS[kind], TABLE.assign(note="x", c=TABLE.c.astype(str))
     model, expected = (WKMeans(3, random_state=0).fit(each) for each in (make(table), table))
-    assert model.left_out_ == {"note": "text"}
+    assert model.left_out_ == {"note": "constant"}
     np.testing.assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
     turned = make(table.iloc[:, ::-1])
     np.testing.assert_array_equal(expected.predict(turned), expected.labels_)
@@ -74,7 +75,9 @@ def test_transform_blanks_missing_codes_for_every_input(tmp_path, kind, dtype, c
 def test_integer_categories_and_periods_in_parquet_are_no_numbers(tmp_path):
     table = TABLE.assign(shop=pd.Categorical(np.arange(600) % 7), month=pd.period_range("2000", periods=600, freq="M"))
     table.to_parquet(tmp_path / "t.parquet")
-    assert open_table(tmp_path / "t.parquet").left_out == open_table(table).left_out != {}
+    for data in map(open_table, (tmp_path / "t.parquet", table)):
+        assert [column.kind for column in data.schema.columns[-2:]] == [Kind.CATEGORY, Kind.DATE]
+        assert data.left_out == {"month": "dates"}
 
 
 def test_views_and_bytes_in_parquet(cli):

@@ -63,7 +63,14 @@ def test_mixed_types(tmp_path, kind):
     mixed(table).assign(kind=pd.Categorical(["u", "v"] * 300)).to_parquet(tmp_path / "t.parquet")
     data = {"pandas": mixed(table), "dask": dd.from_pandas(mixed(table), 3), "parquet": tmp_path / "t.parquet"}[kind]
     model = WKMeans(3, random_state=0).fit(data)
-    assert model.left_out_ == {"name": "text", "kind": "categories", "when": "dates", "one": "constant"}
+    assert [column.name for column in open_table(data).schema.features if column.is_category] == [
+        "flag",
+        "name",
+        "kind",
+    ]
+    assert open_table(data).left_out == {"when": "dates"}
+    assert model.left_out_.keys() == {"name", "when", "one"}
+    assert model.left_out_["name"] == model.left_out_["one"] == "constant"
     assert model.get_feature_names_out().tolist() == ["a", "b", "c"]
     assert ari(labels, np.asarray(model.labels_)) > 0.98
 
@@ -106,11 +113,12 @@ def test_a_stray_word_among_numbers_is_located():
 def test_choosing_columns():
     table = frame()[0].rename(columns={"d": "size [cm]", "e": "row_id"}).assign(note="x")
     assert open_table(table, columns=["A,b", "size [cm]"]).features == ["a", "b", "size [cm]"]
-    assert open_table(table, exclude="*_id").left_out == {"row_id": "excluded", "note": "text"}
+    assert open_table(table, exclude="*_id").left_out == {"row_id": "excluded"}
     with pytest.raises(InputError, match="Did you mean 'row_id'"):
         open_table(table, exclude="rowid")
-    with pytest.raises(InputError, match="'note' holds text"):
-        WKMeans(3).fit(open_table(table, columns="a,note"))
+    assert [column.is_category for column in open_table(table, columns="a,note").schema.features] == [False, True]
+    with pytest.raises(InputError, match="'note' holds durations"):
+        WKMeans(3).fit(open_table(table.assign(note=pd.Timedelta(1)), columns="a,note"))
 
 
 def test_predict_matches_columns_by_name():

@@ -183,7 +183,8 @@ def _cells(column: np.ndarray) -> pa.Array:
     if column.dtype.kind in "TO":
         objects = column.astype(object)
         try:
-            return pa.array(objects, pa.string(), from_pandas=True)
+            is_binary = len(objects) and isinstance(objects[0], bytes)
+            return pa.array(objects, pa.binary() if is_binary else pa.string(), from_pandas=True)
         except (pa.ArrowTypeError, pa.ArrowInvalid):  # not all of them are text
             return pa.array([None if cell is None else str(cell) for cell in objects], pa.string())
     if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] not in ("s", "ms", "us", "ns"):

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dwkmeans.sources.dates import LOOKS_LIKE_DATE
 from dwkmeans.sources.names import name_finder, unique_names
 from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, is_text
 from dwkmeans.sources.options import ReadOptions
@@ -27,7 +28,7 @@ from dwkmeans.storage.locations import Location, digest
 
 logger = logging.getLogger(__name__)
 
-_ANY_NUMBER = r"[-+−(]?[\d.,' ]*[)-]?"
+_NUMBER_OR_DATE = rf"([-+−(]?[\d.,' ]*[)-]?|{LOOKS_LIKE_DATE}.*)"
 CLOSING_ROWS = 1000
 TOTAL_LABELS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal", "totale"}
 
@@ -127,7 +128,7 @@ def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]
     is_number = (plain | missing).all(axis=0) & plain.any(axis=0)
     is_long = dialect.matches(LONG_WHOLE).any(axis=0)  # a double could round it
     may_be_id, kept = (whole | missing).all(axis=0), np.isin(dialect.names, verbatim)
-    has_words = (~missing & ~dialect.matches(_ANY_NUMBER)).sum(axis=0) > plain.sum(axis=0)
+    has_words = (~missing & ~dialect.matches(_NUMBER_OR_DATE)).sum(axis=0) > plain.sum(axis=0)
     kinds = np.select(
         [has_words | (kept & ~is_number), is_number & ~is_long & ~(kept & may_be_id)], [WORDS, NUMBERS], TEXT
     )
