@@ -151,7 +151,7 @@ def _start(
     no_ids = data.numeric | data.categorical | raw | insisted
     # The products are small, and their last bits must not depend on the number of cores.
     with one_blas_thread():
-        prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw, numeric=no_ids)
+        prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw, no_ids=no_ids)
         samples = Samples.of(sample, survey, prepared.remote_rows, prepared.schema)
         return find_start(prepared, samples.transformed, settings, steering, survey.n_rows), samples
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.method.prepare.columns import recognise
 from dwkmeans.method.sampling import sample_size
 from dwkmeans.model.diagnostics import InspectedColumn, Inspection
 from dwkmeans.model.schema import Reason
@@ -13,10 +14,12 @@ def inspect_table(data: Input) -> Inspection:
     table = data.table(names, data.plan(names, data.block_size(names, 1)))
     survey = table.survey(sample_size(len(names), 1), np.random.default_rng(0))
     measures = dict(zip(names, np.c_[survey.missing / survey.n_rows, survey.low, survey.high].tolist(), strict=True))
+    schema = data.schema.with_features(recognise(data.schema, survey, data.numeric | data.categorical))
     columns = []
-    for column, stored in zip(data.schema.columns, data.source.columns(data.source.names), strict=True):
+    for column, stored in zip(schema.columns, data.source.columns(data.source.names), strict=True):
         missing, low, high = measures.get(column.name, (None, None, None))
-        reason = column.reason or (Reason.EMPTY if missing == 1 else Reason.CONSTANT if low == high else None)
-        span = (None, None) if missing == 1 else (low, high)
+        is_constant = not column.scale.deviation if column.is_category else low == high
+        reason = column.reason or (Reason.EMPTY if missing == 1 else Reason.CONSTANT if is_constant else None)
+        span = (None, None) if missing == 1 or column.is_category else (low, high)
         columns.append(InspectedColumn(column._replace(reason=reason), stored.stored, missing, *span))
     return Inspection({"rows": table.n_rows, "blocks": len(table.blocks.nodes), **data.source.facts()}, columns)

@@ -15,7 +15,7 @@ UNBOUNDED: Span = (-math.inf, math.inf)
 
 class Kind(StrEnum):
     NUMBER = auto()
-    NUMBER_WITH_UNIT = auto()
+    NUMBER_WITH_UNIT = auto()  # only in models of format 1, which left such columns out
     TEXT = auto()
     CATEGORY = auto()
     DATE = auto()  # read as seconds since 1970

@@ -157,8 +157,10 @@ class Charts:
     def _direction(self, axis: int) -> str:
         loadings, columns = self.model.profile.axes[axis], self.model.profile.columns
         main = [at for at in np.argsort(-np.abs(loadings))[:2] if abs(loadings[at]) > np.abs(loadings).max() / 2]
+        features = [self.model.schema.features[columns[at]] for at in main]
         parts = [
-            f"{'higher' if loadings[at] > 0 else 'lower'} {shortened(self.model.names[columns[at]])}" for at in main
+            ("" if column.is_category else "higher " if loadings[at] > 0 else "lower ") + shortened(column.name)
+            for at, column in zip(main, features, strict=True)
         ]
         both = ", ".join(parts)
         return f"{both if label_room([both]) < MAP_SIDE else parts[0]} →" if parts else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,14 +102,17 @@ def of_copy(names: list[str], n_rows: int, left_out: dict[str, str], file: str) 
 
 
 def of_input(inspection: Inspection) -> Summary:
-    facts, rows, columns = inspection.facts, [("column", "type", "missing", "range", "role")], []
+    facts, rows, columns = inspection.facts, [("column", "type", "kind", "missing", "values", "role")], []
     for column, stored, missing, low, high in inspection.columns:
         role = f"left out: {reasons.why_left_out(column)}" if column.reason else "used"
-        span = "" if low is None or high is None else f"{words.number(low)} to {words.number(high)}"
-        rows.append((column.name, stored, "" if missing is None else f"{missing:.1%}", span, role))
-        columns.append({"name": column.name, "type": stored, "missing": missing, "min": low, "max": high, "fate": role})
+        values = "" if low is None or high is None else f"{words.cell(column, low)} to {words.cell(column, high)}"
+        if column.levels:
+            values = shorten(f"{len(column.levels):,}: {', '.join(column.levels[:8])}", 40, placeholder=" ...")
+        rows.append((column.name, stored, column.kind, "" if missing is None else f"{missing:.1%}", values, role))
+        measures = {"missing": missing, "min": low, "max": high, "levels": list(column.levels)}
+        columns.append({"name": column.name, "type": stored, "kind": column.kind, **measures, "fate": role})
     lines = [f"{name}: {value:,}" if isinstance(value, int) else f"{name}: {value}" for name, value in facts.items()]
-    return Summary([*lines, "", *_aligned(rows, "<<><<")], {**facts, "columns": columns})
+    return Summary([*lines, "", *_aligned(rows, "<<<><<")], {**facts, "columns": columns})
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:

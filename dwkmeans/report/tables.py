@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from dwkmeans.model.fitted import Model
-from dwkmeans.report import notes, reasons
+from dwkmeans.model.schema import Kind
+from dwkmeans.report import notes, reasons, words
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -32,20 +33,26 @@ def feature_notes(model: Model) -> list[str]:
 
 def cluster_table(model: Model) -> pd.DataFrame:
     ranking, sizes = model.ranking, model.sizes
-    centers = np.where(model.features.missing_shares < 1, model.centers, np.nan)[:, ranking]
-    names = [
-        f"{name} (column)" if name in ("cluster", "size", "share") else name
-        for name in np.array(model.names, object)[ranking]
-    ]
-    table = pd.DataFrame(centers, columns=names).rename_axis("cluster")
+    centers = np.where(model.features.missing_shares < 1, model.centers, np.nan)
+    table = pd.DataFrame(centers, columns=[_unreserved(name) for name in model.names]).rename_axis("cluster")
+    for at, column in enumerate(model.schema.features):
+        if column.is_category:
+            table.isetitem(at, np.array(words.commonest_levels(model, at)))
+        elif column.kind is Kind.DATE:
+            table.isetitem(at, centers[:, at].round().astype("datetime64[s]"))
+    table = table.iloc[:, ranking].copy()
     table.insert(0, "size", sizes.astype(np.int64) if (sizes == sizes.round()).all() else sizes)
     table.insert(1, "share", sizes / sizes.sum())
     return table
 
 
+def _unreserved(name: str) -> str:
+    return f"{name} (column)" if name in ("cluster", "size", "share") else name
+
+
 def to_csv(table: pd.DataFrame) -> bytes:
     """With an apostrophe before any text that a spreadsheet would run as a formula."""
-    texts = {name: table[name].map(_inert) for name, kind in table.dtypes.items() if kind.kind not in "biuf"}
+    texts = {name: table[name].map(_inert) for name, kind in table.dtypes.items() if kind.kind not in "biufM"}
     return table.assign(**texts).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n").encode()
 
 

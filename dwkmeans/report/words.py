@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import Model
+from dwkmeans.model.schema import Column, Kind
 from dwkmeans.model.statistics import ratio
 
 #: Standard deviations by which a cluster must differ for a column to be worth a mention.
 NOTABLE = 0.3
+POOLED = "(a rare level)"
 
 
 def headline(model: Model) -> str:
@@ -20,8 +23,15 @@ def headline(model: Model) -> str:
 
 
 def contrasts(model: Model) -> np.ndarray:
-    """(k, p) how far each centre lies from the overall mean, in standard deviations."""
-    return ratio(model.clusters.centers - model.features.means, model.features.deviations)
+    """(k, p) how far each centre lies from the overall mean, in standard deviations. A category has no sign."""
+    offsets = model.clusters.numbers - model.features.means
+    for feature in np.unique(model.clusters.owners):
+        offsets[:, feature] = np.linalg.norm(model.clusters.shares(feature) - model.overall_shares(feature), axis=1)
+    return ratio(offsets, model.features.deviations)
+
+
+def level_name(column: Column, level: int) -> str:
+    return column.levels[level] if level < len(column.levels) else POOLED
 
 
 def too_small_to_describe(model: Model) -> np.ndarray:
@@ -39,14 +49,22 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         if model.features.selected[column] and model.names[column] not in copies
     ]
     columns = [profile.columns[at] for at in places]
+    features = model.schema.features
     centers, means = model.centers, model.schema.in_data_units(model.features.means)
 
     def clause(cluster: int, at: int, column: int) -> str:
+        if features[column].is_category:
+            return _level_clause(model, cluster, column)
         own, overall, verb = profile.quartiles[cluster, 1, at], profile.overall[1, at], "typically"
         if not (own - overall) * all_contrasts[cluster, column] > 0:  # the medians hide it, as with a flag
             own, overall, verb = centers[cluster, column], means[column], "averages"
-        own_text, overall_text = (number(value, own - overall) for value in (own, overall))
+        own_text, overall_text = (cell(features[column], value, own - overall) for value in (own, overall))
         return f"{model.names[column]} {verb} {own_text}, against {overall_text} overall"
+
+    def example(cluster: int, column: int) -> str:
+        if features[column].is_category:
+            return f"{model.names[column]} {commonest_levels(model, column)[cluster]}"
+        return f"{model.names[column]} {cell(features[column], centers[cluster, column])}"
 
     sentences, whole = [], "the weight" if model.weighted else "rows"
     for cluster, size in enumerate(model.sizes):
@@ -57,10 +75,27 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         elif best:
             clauses = [clause(cluster, places[i], columns[i]) for i in best]
         else:
-            examples = [f"{model.names[column]} {number(centers[cluster, column])}" for column in columns[:most]]
+            examples = [example(cluster, column) for column in columns[:most]]
             clauses = [f"near the average in the selected columns ({', '.join(examples)})"]
         sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of {whole}", *clauses]))
     return sentences
+
+
+def commonest_levels(model: Model, feature: int) -> list[str]:
+    return [level_name(model.schema.features[feature], at) for at in model.clusters.shares(feature).argmax(axis=1)]
+
+
+def _level_clause(model: Model, cluster: int, feature: int) -> str:
+    """About the level that the cluster has most in excess."""
+    own, overall = model.clusters.shares(feature)[cluster], model.overall_shares(feature)
+    column, level = model.schema.features[feature], int(np.argmax(own - overall))
+    return f"{column.name} is {level_name(column, level)} in {own[level]:.0%}, against {overall[level]:.0%} overall"
+
+
+def cell(column: Column, value: float, resolution: float | None = None) -> str:
+    if column.kind is Kind.DATE and math.isfinite(value):
+        return str(pd.Timestamp(round(value), unit="s").date())
+    return number(value, resolution)
 
 
 def number(value: float, resolution: float | None = None) -> str:

@@ -32,13 +32,10 @@ class Prepared:
 
 
 def prepare(
-    schema: Schema, survey: Survey, sample: Sample, k: int, *, raw: Collection[str], numeric: Collection[str] = ()
+    schema: Schema, survey: Survey, sample: Sample, k: int, *, raw: Collection[str], no_ids: Collection[str] = ()
 ) -> Prepared:
-    """The columns in `raw` get a scale and no transform, and those in `numeric` are never taken for ids."""
-    features = _without_ids(list(schema.features), survey, numeric)
-    for at, spellings in survey.dictionaries.items():
-        features[at] = with_levels(features[at], survey.sample[:, at], survey.sample_weights, spellings)
-
+    """The columns in `raw` get a scale and no transform, and those in `no_ids` are never taken for ids."""
+    features = recognise(schema, survey, no_ids)
     ordered = sorted_columns(np.vstack([sample.values, survey.extremes, _ends(survey)]))
     is_number = [not column.is_category and not column.reason for column in features]
     is_free = np.array([name not in raw for name in schema.names]) & is_number & (survey.n_rows >= FEWEST_ROWS)
@@ -65,14 +62,22 @@ def prepare(
     return Prepared(schema.with_features(features), remote_rows, {group: group.holds(values) for group in real})
 
 
-def _without_ids(features: list[Column], survey: Survey, numeric: Collection[str]) -> list[Column]:
+def recognise(schema: Schema, survey: Survey, no_ids: Collection[str]) -> list[Column]:
+    """The features, with the levels of each category, and with a reason for each id."""
+    features = _without_ids(list(schema.features), survey, no_ids)
+    for at, spellings in survey.dictionaries.items():
+        features[at] = with_levels(features[at], survey.sample[:, at], survey.sample_weights, spellings)
+    return features
+
+
+def _without_ids(features: list[Column], survey: Survey, no_ids: Collection[str]) -> list[Column]:
     """A table of nothing but counters keeps them."""
     head, spans = survey.sample[:FEWEST_ROWS], survey.high - survey.low
     may_be = (head == np.round(head)).all(axis=0) & (survey.missing == 0) & (survey.n_rows >= FEWEST_ROWS)
     ids = {
         at
         for at in np.flatnonzero(may_be).tolist()
-        if features[at].kind is Kind.NUMBER and not features[at].reason and features[at].name not in numeric
+        if features[at].kind is Kind.NUMBER and not features[at].reason and features[at].name not in no_ids
         if is_id(features[at].name, np.sort(survey.sample[:, at]), spans[at], survey.n_rows)
     }
     if all(column.reason or at in ids for at, column in enumerate(features)):
