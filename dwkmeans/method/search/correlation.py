@@ -45,13 +45,16 @@ def unit_columns(sample: Sample) -> np.ndarray:
     return values
 
 
-def find_links(sample: Sample, categories: np.ndarray | None = None) -> Links:
-    """`categories` has the category that each column is an indicator of, or −1."""
+def find_links(sample: Sample, categories: np.ndarray | None = None, *, are_counts: bool = False) -> Links:
+    """`categories` has the category that each column is an indicator of, or −1.
+
+    Uneven weights leave fewer rows' worth of evidence, unless they `are_counts` of rows that repeat.
+    """
     n, p = sample.values.shape
     categories = np.full(p, -1) if categories is None else categories
     stride = math.ceil(n / max(PAIR_WORK / p**2, FEWEST_PAIR_ROWS))
     sample = Sample(sample.values[::stride], sample.weights[::stride])
-    units, rows = unit_columns(sample), effective_rows(sample)
+    units, rows = unit_columns(sample), len(sample.weights) if are_counts else effective_rows(sample)
     flags, levels = _flags(sample.values, categories < 0), np.flatnonzero(categories >= 0)
     pair_chance = 2 * math.log(p * p / FALSE_ALARMS)  # the largest of p² squared correlations of noise, times rows
     # A few rows can make two skewed columns correlate. This is the Cornish-Fisher correction of that quantile.

@@ -13,8 +13,6 @@ DIP_ERRORS = 4
 
 
 def effective_rows(sample: Sample) -> float:
-    if __import__("os").environ.get("EF"):
-        return len(sample.weights)
     return sample.weights.sum() ** 2 / (sample.weights**2).sum()
 
 

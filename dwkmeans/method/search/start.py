@@ -59,9 +59,7 @@ def find_start(prepared: Prepared, sample: Sample, settings: Settings, steering:
         centers = stats.means[np.argsort(-stats.sizes, kind="stable")]
     if settings.scaling == "auto":
         shares = shares * in_use * steering.multipliers(in_use)
-        steps = np.where(
-            scaling.is_category, float(__import__("os").environ.get("CS", 2)), embedding.averaged(subsample.steps, p)
-        )
+        steps = np.where(scaling.is_category, CATEGORY_STEP, embedding.averaged(subsample.steps, p))
     else:
         shares, steps = steering.multipliers(scaling.varying), np.zeros(p)
 

@@ -51,7 +51,8 @@ def draw_subsample(
     embedding, p = Embedding.of(prepared.schema, sample), len(steering.weights)
     rows = Sample(embedding.points(sample.values[drawn]), weights * len(drawn) / weights.sum())
     is_level, steps = embedding.levels >= 0, measure_steps(rows.values)
-    links = find_links(rows, np.where(is_level, embedding.features, -1))
+    are_counts = bool((sample.weights == sample.weights.round()).all())
+    links = find_links(rows, np.where(is_level, embedding.features, -1), are_counts=are_counts)
     influence = embedding.averaged(links.shares, p) * steering.multipliers(np.isin(np.arange(p), embedding.features))
     return Subsample(
         embedding=embedding,
