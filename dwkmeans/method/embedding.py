@@ -6,6 +6,7 @@ import numpy as np
 
 from dwkmeans.model.schema import Schema
 from dwkmeans.scan.block import Sample
+from dwkmeans.scan.column_kernels import indicate
 
 #: A rarer level holds too little of its category's variance to steer a start.
 MOST_LEVELS = 32
@@ -45,9 +46,8 @@ class Embedding:
 
     def points(self, values: np.ndarray) -> np.ndarray:
         cells = values.take(self.features, axis=1)
-        if (is_level := self.levels >= 0).any():
-            codes = cells[:, is_level]
-            cells[:, is_level] = np.where(np.isnan(codes), codes, codes == self.levels[is_level])
+        if (self.levels >= 0).any():
+            indicate(cells, self.levels.astype(cells.dtype))
         return ((cells - self.mean) / self.deviation).astype(values.dtype, copy=False)
 
     def whole(self, columns: np.ndarray) -> np.ndarray:

@@ -82,3 +82,13 @@ def summarize_pairs(correlations: Array, first: int, skews: Array, limits: Array
                 sets[left] = sets[right] = sets[own] = sets[other] = min(left, right)
         result[0, own], result[1, own], result[2, own] = largest, summed, total
         result[3, own], result[4, own] = n_near, n_same
+
+
+@kernel
+def indicate(rows: Array, levels: Array) -> None:
+    """Replace each code by whether it is its column's level. A column with the level −1 holds numbers, and stays."""
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            cell = rows[row, column]
+            stays = (levels[column] < 0) | (cell != cell)
+            rows[row, column] = cell if stays else np.float32(cell == levels[column])

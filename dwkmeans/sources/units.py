@@ -22,10 +22,12 @@ _KNOWN = rf"{_CURRENCY}|[%‰mghlLWV]|(?i:{_MEASURES})"
 _DIGITS = r"[+−(-]?[.,]?\d(?:[\d.,' \x{a0}\x{202f}]*\d)?[)-]?"
 _SPACE = r"[\s\x{a0}\x{202f}]"
 _SIGN = r"[\s(+−-]*"
+_STARTS_AS_NUMBER = r"^[^A-Za-z]*([A-Z]{1,3}[^A-Za-z]*)?\d"
 #: Above this share of cells such as "10+ years" or "$5 to $9", the column holds labels.
 MOST_LABELS = 0.01
 #: Below this share of cells with a unit, one such as 1.2m is more likely a slip, which the user should see.
 FEWEST_WITH_UNIT = 0.05
+LONGEST_UNIT = 12  # letters
 
 
 class Measured(NamedTuple):
@@ -56,11 +58,14 @@ def find_units(text: pa.Array, style: NumberFormat) -> Measured | None:
 def units_in(text: pa.Array) -> list[str]:
     """Commonest first, each in its commonest spelling."""
     before = rf"^{_SIGN}(?P<unit>{_CURRENCY}){_SPACE}*{_DIGITS}\s*$"
-    after = rf"^\s*{_DIGITS}(?P<unit>{_SPACE}*(?:{_KNOWN})|{_SPACE}+\pL[\pL/²³]{{0,11}})\)?\s*$"
+    after = rf"^\s*{_DIGITS}(?P<unit>{_SPACE}*(?:{_KNOWN})|{_SPACE}+\pL[\pL/²³]*)\)?\s*$"
+    if not pc.any(pc.match_substring_regex(text, _STARTS_AS_NUMBER), min_count=0).as_py():
+        return []  # the patterns below take milliseconds to compile
     found = (pc.extract_regex(text, pattern).drop_null().field("unit").to_pylist() for pattern in (before, after))
     spellings: dict[str, str] = {}
     for unit, _ in Counter(unit.strip() for units in found for unit in units).most_common():
-        spellings.setdefault(_stem(unit), unit)
+        if len(unit) <= LONGEST_UNIT:
+            spellings.setdefault(_stem(unit), unit)
     return list(spellings.values())
 
 

@@ -45,10 +45,13 @@ def make_profile(sample: Sample, schema: Schema, clusters: Clusters, ranking: np
         len(columns) + clusters.owners.searchsorted(embedding.features) + embedding.levels,
     )
     spots = (clusters.centers[:, places] - embedding.mean) / embedding.deviation * stretch
-    points = embedding.points(shown.values) * stretch
-    points = np.where(np.isnan(points), spots[labels[rows]], points)
-    axes = _axes(points, spots[labels[rows]], weights[rows])
-    extent, bins, cells = _bin(points @ axes.T, labels[rows], weights[rows])
+    points = embedding.points(shown.values)
+    points *= stretch.astype(points.dtype)
+    holes, at = np.nonzero(np.isnan(points))
+    points[holes, at] = spots[labels[rows[holes]], at]
+    few = slice(None, None, math.ceil(len(rows) / MOST_ROWS))
+    axes = _axes(points[few], spots[labels[rows[few]]], weights[rows[few]])
+    extent, bins, cells = _bin((points @ axes.T.astype(points.dtype)).astype(float), labels[rows], weights[rows])
     by_cluster = np.array([quartiles(each) for each in members])
     overall = quartiles(np.arange(len(labels)))
     # A category has no direction, only a length.
