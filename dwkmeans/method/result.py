@@ -28,6 +28,7 @@ def build_model(survey: Survey, samples: Samples, start: Start, state: State, se
     """`run` has the fields of the model that only the caller knows."""
     stats, schema = state.stats, start.schema
     varying = np.array([column.reason is None for column in schema.features])
+    describes = np.array([column.role is Role.DESCRIBES for column in schema.features])
     is_relevant = relevant(stats, survey.n_rows) & varying
     importances, ranking = _rank(samples.transformed, start, state, is_relevant, settings)
     count = settings.n_features_to_select
@@ -38,12 +39,11 @@ def build_model(survey: Survey, samples: Samples, start: Start, state: State, se
     features = FeatureStats(
         weights=state.weights.weights,
         importances=importances,
-        explained=stats.explained
-        * [column.reason is None or column.role is Role.DESCRIBES for column in schema.features],
+        explained=stats.explained * (varying | describes),
         selected=selected,
         ranking=ranking[np.argsort(~selected[ranking], kind="stable")],
         means=stats.column_means[: len(varying)],
-        deviations=np.sqrt(ratio(stats.within + stats.between, stats.column_counts)) * varying,
+        deviations=np.sqrt(ratio(stats.within + stats.between, stats.column_counts)) * (varying | describes),
         missing_shares=survey.missing / survey.n_rows,
         outlier_shares=samples.set_aside_shares(),
     )
@@ -57,7 +57,7 @@ def build_model(survey: Survey, samples: Samples, start: Start, state: State, se
         history=list(state.history),
         k_scores=start.k_scores,
         evidence=start.evidence,
-        profile=make_profile(samples.transformed, schema, state.clusters, features.ranking),
+        profile=make_profile(samples.transformed, schema, state.clusters, features.ranking, describes),
         settings=replace(settings, init="auto"),  # given centres are often rows of the data
         **run,
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Column, Kind
+from dwkmeans.model.schema import Column, Kind, Role
 from dwkmeans.model.statistics import ratio
 
 #: Standard deviations by which a cluster must differ for a column to be worth a mention.
@@ -17,7 +17,7 @@ POOLED = "(a rare level)"
 
 
 def headline(model: Model) -> str:
-    selected, used = model.features.selected.sum(), np.count_nonzero(model.features.deviations)
+    selected, used = model.features.selected.sum(), sum(not column.reason for column in model.schema.features)
     clusters = "1 cluster" if len(model.sizes) == 1 else f"{len(model.sizes):,} clusters"
     return f"{clusters} in {model.n_rows:,} rows; {selected:,} of {max(used, selected):,} columns selected."
 
@@ -50,6 +50,7 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
     ]
     columns = [profile.columns[at] for at in places]
     features = model.schema.features
+    describing = [(at, column) for at, column in enumerate(profile.columns) if features[column].role is Role.DESCRIBES]
     centers, means = model.centers, model.schema.in_data_units(model.features.means)
 
     def clause(cluster: int, at: int, column: int) -> str:
@@ -77,6 +78,9 @@ def cluster_sentences(model: Model, most: int = 3) -> list[str]:
         else:
             examples = [example(cluster, column) for column in columns[:most]]
             clauses = [f"near the average in the selected columns ({', '.join(examples)})"]
+        if not private[cluster]:
+            notable = [pair for pair in describing if abs(all_contrasts[cluster, pair[1]]) > NOTABLE]
+            clauses += [clause(cluster, *pair) for pair in notable[:most]]
         sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of {whole}", *clauses]))
     return sentences
 

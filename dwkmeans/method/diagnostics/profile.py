@@ -17,10 +17,13 @@ MOST_ROWS = 2000
 MAP_ROWS, MOST_BINS, FEWEST_IN_BIN = 20_000, 60, 2
 
 
-def make_profile(sample: Sample, schema: Schema, clusters: Clusters, ranking: np.ndarray) -> Profile:
-    """`sample` is transformed."""
+def make_profile(
+    sample: Sample, schema: Schema, clusters: Clusters, ranking: np.ndarray, describes: np.ndarray
+) -> Profile:
+    """Of the best columns, and of those that are read only to describe. `sample` is transformed."""
     values, weights = sample
-    labels, columns = assign(sample, clusters).labels, ranking[:MOST_COLUMNS]
+    labels = assign(sample, clusters).labels
+    columns = np.append(ranking[~describes[ranking]][:MOST_COLUMNS], np.flatnonzero(describes)[:MOST_COLUMNS])
     schema, clusters = schema.take(columns), clusters.take(columns)
     is_category = [column.is_category for column in schema.features]
 
@@ -36,14 +39,9 @@ def make_profile(sample: Sample, schema: Schema, clusters: Clusters, ranking: np
     rows = rows[:: math.ceil(len(rows) / MAP_ROWS)]
     shown = Sample(values[rows][:, columns], weights[rows])
     embedding = Embedding.of(schema, shown)
-    stretch = np.sqrt(clusters.factors[embedding.features]) * np.where(
-        np.isfinite(embedding.deviation), embedding.deviation, 0
-    )
-    places = np.where(
-        embedding.levels < 0,
-        embedding.features,
-        len(columns) + clusters.owners.searchsorted(embedding.features) + embedding.levels,
-    )
+    stretch = np.sqrt(clusters.factors[embedding.features]) * np.nan_to_num(embedding.deviation, posinf=0)
+    level_places = len(columns) + clusters.owners.searchsorted(embedding.features) + embedding.levels
+    places = np.where(embedding.levels < 0, embedding.features, level_places)
     spots = (clusters.centers[:, places] - embedding.mean) / embedding.deviation * stretch
     points = embedding.points(shown.values)
     points *= stretch.astype(points.dtype)
