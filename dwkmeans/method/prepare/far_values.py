@@ -88,8 +88,9 @@ def fence(bulk: Bulk, groups: list[FarGroup], real: set[FarGroup]) -> Span:
     high = max([bulk.high, *(group.high for group in groups if group in real)])
     below = max((group.high for group in groups if group.high < low), default=None)
     above = min((group.low for group in groups if group.low > high), default=None)
-    return -math.inf if below is None else _between(bulk, low, below), math.inf if above is None else _between(
-        bulk, high, above
+    return (
+        -math.inf if below is None else _between(bulk, low, below),
+        math.inf if above is None else _between(bulk, high, above),
     )
 
 
