@@ -8,6 +8,7 @@ from dwkmeans.errors import InputError
 from dwkmeans.method.steering import Steering
 from dwkmeans.model.schema import Role, Schema
 from dwkmeans.model.settings import Settings
+from dwkmeans.report import reasons
 from dwkmeans.sources.patterns import matching
 
 
@@ -15,8 +16,15 @@ def steering_of(settings: Settings, schema: Schema) -> Steering:
     positions = {column.name: at for at, column in enumerate(schema.features) if column.role is Role.FEATURE}
 
     def features(patterns: str | list[str], option: str) -> list[int]:
-        names = matching([patterns] if isinstance(patterns, str) else patterns, list(positions), option)
-        return [positions[name] for name in names]
+        patterns = [patterns] if isinstance(patterns, str) else patterns
+        left_out = reasons.left_out(schema)
+        for pattern in patterns:
+            if not matching([pattern], list(positions)) and (unused := matching([pattern], list(left_out))):
+                raise InputError(
+                    f"{option}: column {unused[0]!r} does not shape the clusters ({left_out[unused[0]]}). "
+                    f"Remove it from {option}, or bring it in with `numeric` or `categorical`."
+                )
+        return [positions[name] for name in matching(patterns, list(positions), option)]
 
     weights = np.ones(len(schema.features))
     for pattern, weight in (settings.column_weights or {}).items():
