@@ -145,7 +145,7 @@ def test_the_scale_of_the_weights_does_not_change_the_selection():
         ({"n_clusters": 2.5}, "n_clusters must be"),
         ({"n_clusters": (5, 2)}, "n_clusters must be"),
         ({"n_clusters": 601}, "more clusters .* than usable rows"),
-        ({"n_features_to_select": 6}, "has 5 numeric"),
+        ({"n_features_to_select": 6}, "has 5 usable"),
         ({"beta": 0.5}, "beta must be"),
         ({"rule": "cubic"}, "rule must be"),
         ({"scaling": None}, "scaling must be"),

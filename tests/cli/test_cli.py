@@ -42,7 +42,7 @@ def test_flags_win_over_the_config(cli, table):
     Path("c.toml").write_text('input = "t.parquet"\noutput = "run"\nk = 5\ntop = 2\nexclude = ["e"]\nworkers = 9')
     summary = json.loads(cli("fit --config c.toml -k 2:4 --workers 0 --json").out)
     assert (summary["n_clusters"], len(summary["selected"]), list(summary["k_scores"])) == (3, 2, ["2", "3", "4"])
-    assert summary["left_out"] == {"e": "excluded", "id": "text"}
+    assert summary["left_out"] == {"e": "excluded", "id": "an id"}
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_flags_win_over_the_config(cli, table):
         ("fit t.parquet -o run --beta 0.5", "", "beta must be"),
         ("fit t.parquet -o run -k 999", "", "more clusters"),
         ("fit t.parquet -o run --keep di", "", "keep: no column matches 'di'"),
-        ("fit t.parquet -o run --weight-column id", "", "'id' holds text"),
+        ("fit t.parquet -o run --weight-column id", "", "'id' holds an id, not numbers"),
         ("fit t.parquet -o run --workers 1 --scheduler tcp://127.0.0.1:1", "", "only one of"),
         ("fit t.parquet -o run --workers 1 --memory-limit lots", "", "--memory-limit must be"),
         ("fit nowhere.zarr -o run", "", "nothing at"),
@@ -146,7 +146,7 @@ def test_select_and_convert_keep_names_and_values(cli, table):
     cli("fit t.parquet -k 3 -o run --seed 0")
     cli("select run t.parquet -o selected.parquet --keep id")
     pd.testing.assert_frame_equal(pd.read_parquet("selected.parquet"), table[["id", "a", "b", "c"]])
-    assert "Left out (text): id" in cli("convert t.parquet all.zarr").out
+    assert "Left out (an id): id" in cli("convert t.parquet all.zarr").out
     cli("select run all.zarr -o selected.zarr")
     cli("select run all.zarr -o again.parquet")
     selected = zarr.open_array("selected.zarr", mode="r")
@@ -158,7 +158,7 @@ def test_inspect(cli, table):
     table.assign(a=table.a.mask(table.index < 60), one=1).to_csv("t.csv", sep=";", decimal=",", index=False)
     found = json.loads(cli("inspect t.csv --exclude e --json").out)
     fates = {column["name"]: column["fate"] for column in found["columns"] if column["fate"] != "used"}
-    assert fates == {"e": "left out: excluded", "id": "left out: text", "one": "left out: constant"}
+    assert fates == {"e": "left out: excluded", "id": "left out: an id", "one": "left out: constant"}
     assert (found["rows"], found["blocks"], found["columns"][0]["missing"]) == (600, 1, 0.1)
     assert "delimiter ';', decimal ','" in cli("inspect t.csv").out
 

@@ -20,7 +20,7 @@ def is_real(far, shift=0, k=3, cells=None):
     values[: len(far), 1] += shift
     groups, scores = far_groups(0, np.sort(values[:, 0]), BULK), zscore(values).clip(-3, 3)
     assert groups
-    return real_groups([groups], values, scores - scores.mean(axis=0), k) == groups
+    return real_groups([groups], values, scores - scores.mean(axis=0), k, np.arange(3)) == groups
 
 
 def test_far_values_are_grouped_at_gaps_wider_than_the_core():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
-from tables import blobs, frame
+from tables import blobs, frame, mixed
 
 from dwkmeans import InputError, WKMeans
 from dwkmeans.report.words import cluster_sentences, number
@@ -27,10 +27,16 @@ def named(values, names=()):
     return pd.DataFrame(values, columns=[*names, *(f"column {at}" for at in range(len(names), values.shape[1]))])
 
 
+def with_odd_levels():
+    old = ["basic", "plus", "premium", "north", "south", "east"]
+    return mixed()[0][["plan", "region", "spend"]].replace(dict(zip(old, ["<img src=x>", *ODD_NAMES], strict=True)))
+
+
 MODELS = {
     "odd names": lambda: WKMeans("auto", random_state=0).fit(
         named(blobs()[0], ODD_NAMES).assign(**{"<img src=x>": "text"})
     ),
+    "odd levels": lambda: WKMeans(3, random_state=0).fit(with_odd_levels()),
     "2 clusters, 3 columns": lambda: WKMeans(2, random_state=0).fit(blobs(k=2, real=2, noise=1)[0]),
     "1 cluster, 1 column": lambda: WKMeans(1).fit(np.ones((3, 1))),
     "200 clusters": lambda: WKMeans(200, random_state=0).fit(blobs(8000, k=200, real=20)[0]),
@@ -75,6 +81,7 @@ def test_the_page_is_whole_and_readable(browser, tmp_path, case):
             or case == "5,000 columns"
         )
         assert case != "odd names" or set(ODD_NAMES) <= set(page.locator("#features .name").all_text_contents())
+        assert case != "odd levels" or ODD_NAMES[0] in page.locator("#clusters").text_content()
 
 
 def test_sentences_are_in_the_units_of_the_data():

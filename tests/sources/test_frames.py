@@ -87,5 +87,6 @@ def test_views_and_bytes_in_parquet(cli):
     pa.parquet.write_table(table, "t.parquet")
     assert open_table(pd.read_parquet("t.parquet")).features == list(TABLE)
     cli("fit t.parquet -k 3 -o run --keep view,raw")
-    assert WKMeans.load("run").feature_names_in_.tolist() == list(TABLE)
+    model = WKMeans.load("run")
+    assert model.feature_names_in_.tolist() == table.column_names and list(model.left_out_) == ["view", "raw"]
     assert pd.read_parquet("run/labels.parquet").view.tolist() == text.to_pylist()

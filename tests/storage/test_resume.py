@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 from services import DWKMEANS, wait_until
-from tables import blobs, store
+from tables import blobs, mixed, store
 
 from dwkmeans import InputError, WKMeans
 from dwkmeans.execution.table import Table
@@ -63,6 +63,19 @@ def test_a_fit_with_no_seed_resumes_to_the_same_bits(tmp_path, sweeps, fail_at, 
     WKMeans(5, tol=1e-9, random_state=model.model_.settings.random_state).fit(VALUES).save(tmp_path / "unbroken.json")
     assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
     assert not (tmp_path / "checkpoint").exists()
+
+
+@pytest.mark.parametrize("fail_at", [1, 2])
+def test_a_steered_fit_with_categories_resumes_to_the_same_bits(tmp_path, sweeps, fail_at, monkeypatch):
+    table = mixed(70_000)[0].reset_index()
+    model = WKMeans(4, tol=1e-9, random_state=0, column_weights={"plan": 2}, column_groups={"use": ["spend", "visits"]})
+    model.fit(table).save(tmp_path / "unbroken.json")
+    sweeps.count, sweeps.fail_at = 0, fail_at
+    with pytest.raises(OSError, match="stopped"):
+        model.set_params(checkpoint=tmp_path / "checkpoint").fit(table)
+    monkeypatch.delattr(Table, "survey")
+    model.fit(table).save(tmp_path / "resumed.json")
+    assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
 
 
 def test_changed_settings_or_input_are_refused_by_name(cli, sweeps):
