@@ -29,8 +29,9 @@ from dwkmeans.method.rules import make_rule
 from dwkmeans.method.sampling import Samples, sample_size, working_sample
 from dwkmeans.method.search.start import find_start, fit_scaling
 from dwkmeans.method.steering import Steering
+from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Role, Schema
+from dwkmeans.model.schema import Reason, Role, Schema
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start
 from dwkmeans.model.survey import Survey
@@ -131,7 +132,7 @@ def _fit(
     passes = 1 + len(state.history) * PASSES[settings.solver]
     run = {"weighted": table.weights is not None, "converged": loop.converged(state), "n_passes": passes}
     with one_blas_thread():
-        return build_model(survey, samples, start, state, settings, versions=_versions(), **run)
+        return build_model(survey, samples, start, state, settings, steering, versions=_versions(), **run)
 
 
 def _survey(table: Table, settings: Settings) -> Survey:
@@ -148,10 +149,11 @@ def _start(
     logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
     raw = data.raw if settings.scaling == "auto" else set(data.schema.names)
     insisted = {name for name, weight in zip(data.schema.names, steering.weights, strict=True) if weight > 1}
-    no_ids = data.numeric | data.categorical | raw | insisted
+    no_ids = raw if settings.scaling == "none" else data.numeric | data.categorical | data.raw | insisted
     # The products are small, and their last bits must not depend on the number of cores.
     with one_blas_thread():
         prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw, no_ids=no_ids)
+        _check_levels(prepared.schema)
         samples = Samples.of(sample, survey, prepared.remote_rows, prepared.schema)
         return find_start(prepared, samples.transformed, settings, steering, survey.n_rows), samples
 
@@ -177,6 +179,15 @@ def _check_values(survey: Survey, names: list[str]) -> None:
         raise InputError(
             f"Column {names[too_small.argmax()]!r} spans only {spans[too_small][0]:g}, which is too little to "
             "square. Rescale it, or exclude it."
+        )
+
+
+def _check_levels(schema: Schema) -> None:
+    too_rare = [column.name for column in schema.features if column.reason in (Reason.RARE_LEVELS, Reason.ID)]
+    if too_rare and all(column.reason for column in schema.features):
+        raise InputError(
+            f"No column is left to cluster: most levels of {too_rare[0]!r} have fewer than "
+            f"{FEWEST_DESCRIBED_ROWS} rows. Add rows, or columns of numbers."
         )
 
 

@@ -12,6 +12,7 @@ from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.sampling import Samples
 from dwkmeans.method.search.correlation import relatedness, unit_columns
 from dwkmeans.method.selection import forward_order, in_tiers, relevant
+from dwkmeans.method.steering import Steering
 from dwkmeans.model.fitted import FeatureStats, Model
 from dwkmeans.model.schema import Role
 from dwkmeans.model.settings import Settings
@@ -24,13 +25,17 @@ from dwkmeans.scan.block import Sample
 ORDERING_ROWS = 2000
 
 
-def build_model(survey: Survey, samples: Samples, start: Start, state: State, settings: Settings, **run: Any) -> Model:
+def build_model(
+    survey: Survey, samples: Samples, start: Start, state: State, settings: Settings, steering: Steering, **run: Any
+) -> Model:
     """`run` has the fields of the model that only the caller knows."""
     stats, schema = state.stats, start.schema
     varying = np.array([column.reason is None for column in schema.features])
     describes = np.array([column.role is Role.DESCRIBES for column in schema.features])
-    is_relevant = relevant(stats, survey.n_rows) & varying
-    importances, ranking = _rank(samples.transformed, start, state, is_relevant, settings)
+    is_wanted = steering.weights > 0
+    is_relevant = relevant(stats, survey.n_rows) & varying & is_wanted
+    importances = state.weights.importances * is_wanted
+    importances, ranking = _rank(samples.transformed, start, state, importances, is_relevant, settings)
     count = settings.n_features_to_select
     if isinstance(count, str):
         selected = is_relevant if is_relevant.any() else np.arange(len(ranking)) == ranking[0]
@@ -64,10 +69,9 @@ def build_model(survey: Survey, samples: Samples, start: Start, state: State, se
 
 
 def _rank(
-    sample: Sample, start: Start, state: State, is_relevant: np.ndarray, settings: Settings
+    sample: Sample, start: Start, state: State, importances: np.ndarray, is_relevant: np.ndarray, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """The importances, and the order of the columns."""
-    importances = state.weights.importances
     if not settings.skip_duplicates:
         return importances, np.argsort(-importances, kind="stable")
     # Relevant columns come first, then those that vary with others, then noise, and last those that cannot count.

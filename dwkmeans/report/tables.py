@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Kind
+from dwkmeans.model.schema import Kind, Reason
 from dwkmeans.report import notes, reasons, words
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -36,7 +36,9 @@ def cluster_table(model: Model) -> pd.DataFrame:
     centers = np.where(model.features.missing_shares < 1, model.centers, np.nan)
     table = pd.DataFrame(centers, columns=[_unreserved(name) for name in model.names]).rename_axis("cluster")
     for at, column in enumerate(model.schema.features):
-        if column.is_category:
+        if column.reason is Reason.ID:
+            table.isetitem(at, np.full(len(sizes), np.nan))
+        elif column.is_category:
             table.isetitem(at, np.array(words.commonest_levels(model, at)))
         elif column.kind is Kind.DATE:
             table.isetitem(at, centers[:, at].round().astype("datetime64[s]"))

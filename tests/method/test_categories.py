@@ -14,6 +14,7 @@ from scipy.stats import chi2_contingency
 from tables import ari, mixed
 
 from dwkmeans import InputError, WKMeans, open_table
+from dwkmeans.report.words import cluster_sentences
 
 TABLE, GROUPS = mixed()
 CATEGORIES, REAL = ["plan", "region", "colour"], ["spend", "plan", "region", "visits"]
@@ -280,3 +281,24 @@ def test_a_copy_keeps_its_categories(cli, copy):
     model = WKMeans.load("run")
     assert (np.asarray(model.predict(copy.split()[-1])) == np.asarray(model.predict("t.csv"))).all()
     assert fit(copy.split()[-1]).levels_["plan"] == model.levels_["plan"]
+
+
+def test_a_table_of_only_rare_levels_is_refused():
+    with pytest.raises(InputError, match="No column is left to cluster"):
+        WKMeans(2).fit(TABLE[:6][CATEGORIES])
+
+
+def test_a_counter_changes_nothing_about_which_columns_count(model):
+    counted = fit(TABLE.assign(row=np.arange(len(TABLE)))[["row", *TABLE]])
+    assert (counted.factors_ > 0).tolist() == [False, *(model.factors_ > 0)]
+
+
+def test_a_column_that_only_describes_is_in_each_sentence():
+    model = fit(open_table(TABLE, describe_only="plan"))
+    assert all("plan is " in sentence for sentence in cluster_sentences(model.model_))
+
+
+def test_rows_that_repeat_count_as_evidence_of_structure():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(size=(2000, 1)) - 1), (2000, 6))
+    assert WKMeans(2, random_state=0).fit(counts).evidence_.structured

@@ -18,9 +18,8 @@ def with_levels(column: Column, cells: np.ndarray, weights: np.ndarray, spelling
     rows, totals = (np.bincount(level_of[codes], each, len(keys)) for each in (None, weights[present]))
     common = np.flatnonzero(rows >= FEWEST_DESCRIBED_ROWS)
     named = common[np.argsort(-totals[common], kind="stable")][:MOST_LEVELS]
-    commonest_spelling = dict(
-        zip(level_of[order := np.argsort(uses, kind="stable")].tolist(), order.tolist(), strict=True)
-    )
+    rarest_first = np.argsort(uses, kind="stable")
+    commonest_spelling = dict(zip(level_of[rarest_first].tolist(), rarest_first.tolist(), strict=True))
     levels = tuple(" ".join(spellings[commonest_spelling[level]].split()) for level in named.tolist())
 
     shares = totals[named] / (totals.sum() or 1)

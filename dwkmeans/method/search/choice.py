@@ -22,6 +22,7 @@ ALL_APART = 0.5
 STABILITY = 4.5
 #: A k whose score is this close to the best is about as good.
 CLOSE = 0.2
+ROUNDING = 1e-9
 
 
 def scores(candidates: list[Candidate], shares: np.ndarray) -> np.ndarray:
@@ -47,7 +48,8 @@ def best_start(subsample: Subsample, k: int, settings: Settings) -> tuple[Candid
     if first.columns.sum() > MOST_COLUMNS:  # the separation sees only some of them, so gaps must confirm a challenger
         candidates = [each for each in candidates if each is first or each.apart.all()]
     found = scores(candidates, subsample.influence * subsample.embedding.variances)
-    best = candidates[found.argmax()]
+    tied = [each for each, score in zip(candidates, found, strict=True) if score >= found.max() - ROUNDING]
+    best = min(tied, key=lambda each: each.columns.sum())  # the same partition needs no more columns than these
     # Runs on a few chosen columns agree easily, so that counts only where gaps confirm the choice.
     stability = (best if best.apart.all() else first).stability
     return best, float(found.max() + STABILITY * (stability or 0))
