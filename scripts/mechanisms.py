@@ -67,6 +67,7 @@ SWITCHES = {
     "one-negative": lambda: amending(bulk, "outline", lambda found: found._replace(low=found.low.view(_IgnoresWrites))),
     "ordinary-levels": lambda: returning(far_values, "_is_ordinary_level", False),
     "leaving-noise-out": lambda: patch.object(proposals, "MOSTLY", -1),
+    "pooled-test": lambda: patch.object(correlation, "POOLED_ERRORS", math.inf),
     "skew-correction": _no_skew_correction,
     "one-hot-siblings": lambda: returning(correlation, "_drop_siblings", None),
     "copies": lambda: amending(subsample, "find_links", lambda links: links._replace(shares=links.shares**0)),

@@ -20,6 +20,7 @@ WITHIN_CORRELATION = 0.5
 STRONG = 0.3
 #: The chance that any two columns of noise pass as correlated.
 FALSE_ALARMS = 0.02
+POOLED_ERRORS = 3
 #: Multiplications that comparing all pairs may take. Wider tables are compared on fewer rows.
 PAIR_WORK, FEWEST_PAIR_ROWS = 4e9, 128
 MOST_COMPARED = 200
@@ -83,6 +84,10 @@ def find_links(sample: Sample, categories: np.ndarray | None = None, *, are_coun
     correlated = strength > 1
     if correlated.sum() <= 2 and strength.max() <= 2:  # which is what a false alarm looks like
         correlated[:] = False
+    # Weak correlations that no single column can prove may still show in all the others together.
+    rest = excess[~correlated]
+    if rest.sum() > POOLED_ERRORS * 2 * spread * math.sqrt(len(rest)):
+        correlated[:] = True
     return Links(correlated, strength > 2, 1 / np.maximum(n_same, 1), sets, near)
 
 
