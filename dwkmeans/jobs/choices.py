@@ -14,10 +14,10 @@ from dwkmeans.sources.patterns import matching
 
 def steering_of(settings: Settings, schema: Schema) -> Steering:
     positions = {column.name: at for at, column in enumerate(schema.features) if column.role is Role.FEATURE}
+    left_out = reasons.left_out(schema)
 
     def features(patterns: str | list[str], option: str) -> list[int]:
         patterns = [patterns] if isinstance(patterns, str) else patterns
-        left_out = reasons.left_out(schema)
         for pattern in patterns:
             if not matching([pattern], list(positions)) and (unused := matching([pattern], list(left_out))):
                 raise InputError(

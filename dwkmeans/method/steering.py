@@ -9,10 +9,6 @@ class Steering(NamedTuple):
     weights: np.ndarray  # (p,) multiplies each feature's factor
     groups: list[list[int]]  # of features that together count as one
 
-    @staticmethod
-    def none(n_features: int) -> "Steering":
-        return Steering(np.ones(n_features), [])
-
     def multipliers(self, in_use: np.ndarray) -> np.ndarray:
         """The members of a group that are in use split one column's influence, each in proportion to its own."""
         result = self.weights.copy()
