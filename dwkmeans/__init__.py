@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dwkmeans.errors import ClusterError, InputError
     from dwkmeans.estimator import WKMeans
-    from dwkmeans.jobs.inputs import open_table
+    from dwkmeans.jobs.opening import open_table
 
 __all__ = ["ClusterError", "InputError", "WKMeans", "open_table"]
-_HOMES = {"ClusterError": "errors", "InputError": "errors", "WKMeans": "estimator", "open_table": "jobs.inputs"}
+_HOMES = {"ClusterError": "errors", "InputError": "errors", "WKMeans": "estimator", "open_table": "jobs.opening"}
 
 
 def __getattr__(name: str) -> Any:

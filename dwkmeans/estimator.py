@@ -1,6 +1,7 @@
 """The scikit-learn interface."""
 
 import contextlib
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -17,7 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 from dwkmeans.errors import InputError
 from dwkmeans.jobs.apply import Matched, match_for_labels, match_selected
 from dwkmeans.jobs.fit import fit_table
-from dwkmeans.jobs.inputs import Input, as_input
+from dwkmeans.jobs.inputs import Input
+from dwkmeans.jobs.opening import as_input
+from dwkmeans.jobs.refit import read_earlier
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Column, Role
 from dwkmeans.model.settings import Settings
@@ -60,7 +63,8 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     solver
         "fused" reads each block once in a round; "dask-ml" clusters with `dask_ml.cluster.KMeans`.
     init
-        "auto", or centres in the data's units: an array, or a DataFrame that is matched by name.
+        "auto"; or an earlier model or its path, whose columns, transforms, weights and cluster numbers are kept; or
+        centres in the data's units: an array, or a DataFrame that is matched by name.
     n_init
         The k-means++ starts of the first kind. "auto" is 10, and fewer where one is slow.
     max_iter
@@ -122,7 +126,9 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
     def _settings(self, init: Any) -> Settings:
         """The parameters that decide the result, checked."""
-        values = {name: value for name, value in self.get_params().items() if name not in ("cache", "checkpoint")}
+        values = {
+            name: value for name, value in self.get_params(deep=False).items() if name not in ("cache", "checkpoint")
+        }
         values["init"] = init
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             values["random_state"] = int.from_bytes(self.random_state.bytes(4))
@@ -131,7 +137,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`sample_weight` is one weight for each row, or the name of a column that holds them."""
         named_init = any(isinstance(name, str) for name in getattr(self.init, "columns", ()))
-        settings = self._settings("auto" if named_init else self.init)  # first, since opening a CSV file parses it
+        earlier = self._earlier(X.storage_options if isinstance(X, Input) else None)
+        settings = self._settings(
+            "auto" if named_init or earlier else self.init
+        )  # first, since opening a CSV file parses it
         data = as_input(X)
         if named_init:
             settings = replace(settings, init=_in_table_order(self.init, data.weighted_by(sample_weight)))
@@ -144,11 +153,20 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
                 sample_weight=sample_weight,
                 cache=self.cache,
                 checkpoint=checkpoint,
+                earlier=earlier,
             )
         self._adopt(model)
         for message in notes.cautions(model):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _earlier(self, storage_options: Options) -> Model | None:
+        if isinstance(self.init, WKMeans):
+            if not hasattr(self.init, "model_"):
+                raise InputError("init is a WKMeans that has not been fitted. Fit or load it first.")
+            return self.init.model_
+        is_path = isinstance(self.init, os.PathLike) or (isinstance(self.init, str) and self.init != "auto")
+        return read_earlier(Location.of(self.init, storage_options)) if is_path else None
 
     def _checkpoint(self, data: Input) -> contextlib.AbstractContextManager[Checkpoint | None]:
         if self.checkpoint is None:
@@ -158,6 +176,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """The cluster of each row, or −1 for a row with no usable cell. Lazy for lazy input."""
         return match_for_labels(self._fitted(), as_input(X)).labels()
+
+    def assign(self, X: Any) -> Any:
+        """A DataFrame of each row's `cluster`, `distance`, `confidence` and `unusual`. Lazy for lazy input."""
+        return match_for_labels(self._fitted(), as_input(X)).verdicts()
 
     def transform(self, X: Any) -> Any:
         """The selected columns, unscaled, as the same kind of object. Lazy for lazy input."""
@@ -184,8 +206,22 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return notes.drift_sentences(match_for_labels(self._fitted(), as_input(X)).drift())
 
     def describe(self) -> "pd.DataFrame":
-        """One row for each cluster: its size, its share, and its centre in the data's units."""
+        """One row for each cluster: its size, its share, and the means of its rows. −1 has the rows with no label."""
         return tables.cluster_table(self._fitted())
+
+    def profiles(self) -> "pd.DataFrame":
+        """One row for each cluster and column or level: its cells, beside those of the whole table."""
+        return tables.profile_table(self._fitted())
+
+    def rules(self) -> "pd.DataFrame":
+        """One row for each cluster: its name, up to four conditions, and their precision and recall."""
+        return tables.rule_table(self._fitted())
+
+    def to_sql(self, table: str = "rows", dialect: str = "duckdb") -> str:
+        """A SELECT of `table` with the column `cluster` added, for duckdb, postgres, bigquery, snowflake or spark."""
+        from dwkmeans.sql.query import to_sql
+
+        return to_sql(self._fitted(), table, dialect)
 
     def describe_features(self) -> "pd.DataFrame":
         """One row for each column that was read, best first: its weight, and what was done to it."""
@@ -222,7 +258,14 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
             del state["labels_"]
         if labels is not None and isinstance(self.checkpoint, str):
             state["checkpoint"] = redact(self.checkpoint)
+        if labels is not None and isinstance(self.init, str):
+            state["init"] = redact(self.init)
         return state
+
+    def __sklearn_clone__(self) -> Self:
+        """An earlier model in `init` stays fitted."""
+        copy = super().__sklearn_clone__()
+        return copy.set_params(init=self.init) if isinstance(self.init, WKMeans) else copy
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
@@ -294,4 +337,6 @@ def _in_table_order(centers: "pd.DataFrame", data: Input) -> list[list[float]]:
         if lacking := [name for name in numbers if name not in centers.columns]:
             raise InputError(f"init has no column {lacking[0]!r}. Give it every numeric column of the table.")
         centers = centers[numbers]
+    if centers.index.name == "cluster":  # as `describe` has it
+        centers = centers.drop(index=-1, errors="ignore")
     return np.asarray(centers).tolist()

@@ -1,10 +1,13 @@
-"""Real processes on loopback for the tests and the trials: a Dask cluster, and S3, web and SFTP servers."""
+"""Real processes on loopback for the tests and the trials: a Dask cluster, and S3, web, SFTP and PostgreSQL servers."""
 
 import contextlib
+import glob
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 
 DWKMEANS = [sys.executable, "-m", "dwkmeans"]
@@ -71,3 +74,25 @@ class Services(contextlib.ExitStack):
         self.start("file_servers", protocol, port := free_port(), env={"PYTHONPATH": os.path.dirname(__file__)})
         wait_until(lambda: is_listening(port))
         return port
+
+    def postgres(self):
+        """The connection string of a new server, or None if PostgreSQL is not installed. It refuses to run as root."""
+        initdb = max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None) or shutil.which("initdb")
+        if not initdb:
+            return None
+        folder, port = self.enter_context(tempfile.TemporaryDirectory()), free_port()
+        how = {
+            "user": "postgres" if os.geteuid() == 0 else None,
+            "cwd": folder,
+            "check": True,
+            "stdout": subprocess.DEVNULL,
+        }
+        if how["user"]:
+            shutil.chown(folder, how["user"])
+        subprocess.run(
+            [initdb, "-D", folder, "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"], **how
+        )
+        control = [os.path.join(os.path.dirname(initdb), "pg_ctl"), "-D", folder]
+        subprocess.run([*control, "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "-l", "log", "start"], **how)
+        self.callback(subprocess.run, [*control, "-m", "immediate", "stop"], **how)
+        return f"host=127.0.0.1 port={port} user=tester dbname=postgres"

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import xarray
 import zarr
 from sklearn.metrics import adjusted_rand_score as ari
 from troubles import blobs
 
-__all__ = ["ari", "blobs", "frame", "mixed", "store"]
+__all__ = ["amounts", "ari", "blobs", "frame", "mixed", "raster", "store"]
 
 
 def frame(rows=600, **options):
@@ -32,6 +33,26 @@ def mixed(rows=900, seed=0):
         "colour": rng.choice(["red", "green", "blue", "grey"], rows),
     }
     return pd.DataFrame(columns), labels
+
+
+def raster():
+    """Three bands of land, with latitudes that rise, and a third of the pixels with no data."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4, 30, 40)) + 8 * rng.normal(size=(4, 3))[:, np.arange(40) // 14][:, None]
+    values[:, :10] = np.nan
+    return xarray.DataArray(values, {"y": np.linspace(40, 43, 30)}, ("band", "y", "x"))
+
+
+def amounts(rows=3000, seed=0):
+    """Long-tailed amounts with holes, a code for unknown, a date, and a few rows with no amount at all."""
+    rng = np.random.default_rng(seed)
+    table, labels = mixed(rows, seed)
+    table["spend"] = rng.lognormal(2 * labels, 0.9)
+    table["fees"] = np.where(rng.random(rows) < 0.3, np.nan, rng.lognormal(-2.0 * labels, 0.6))
+    table["visits"] = table.visits.mask(rng.random(rows) < 0.01, -999)
+    table["day"] = pd.Timestamp(2025, 1, 1) + pd.to_timedelta(rng.integers(100, size=rows) + 30 * labels, "D")
+    table.loc[:19, ["spend", "fees", "visits", "noise", "plan", "region"]] = None
+    return table
 
 
 def store(path, values, chunks=None, **options):

@@ -2,6 +2,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -100,7 +101,11 @@ def test_any_small_table_gives_a_finite_model(values, k, options):
     model = WKMeans(min(k, len(values)), random_state=0, **options).fit(values)
     assert np.isfinite([model.inertia_, *model.weights_, *model.cluster_centers_.ravel()]).all()
     assert model.get_support().any()
-    assert model.describe()["size"].sum() == (model.labels_ >= 0).sum() > 0
+    assert (
+        model.describe()["size"].loc[lambda size: size > 0].to_dict()
+        == pd.Series(model.labels_).value_counts().to_dict()
+    )
+    assert (model.labels_ >= 0).any()
 
 
 def test_missing_cells_are_skipped_and_an_empty_row_gets_no_cluster():

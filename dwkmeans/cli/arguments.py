@@ -108,6 +108,7 @@ MODEL = [
 ]
 CACHE = Option("--cache", yes_no_or_auto, "keep the data in memory between passes: yes, no or auto", "WHEN")
 WEIGHT = Option("--weight-column --sample-weight", str, "the column that holds each row's weight", "NAME")
+INIT = Option("--init", str, "refit from this earlier run, and keep its columns, weights and cluster numbers", "RUN")
 RESTART = Option("--restart", bool, "discard the checkpoint of an unfinished fit")
 CHOICE = [
     Option("--columns", str, "use only these columns: names or globs, with commas", "NAMES", True),
@@ -147,6 +148,7 @@ class Command(NamedTuple):
     example: str
     groups: dict[str, list[Option]]
     takes_model: bool = False
+    arguments: str = "INPUT... -o PATH"
 
     @property
     def options(self) -> list[Option]:
@@ -159,7 +161,7 @@ COMMANDS = {
         "dwkmeans fit data.zarr -k 8 -o run --workers 2",
         {
             "output": [*OUTPUT, KEEP, RESTART, *DISPLAY],
-            "model": [*MODEL, CACHE, WEIGHT],
+            "model": [*MODEL, INIT, CACHE, WEIGHT],
             "input": CHOICE + READING,
             "cluster": CLUSTER,
         },
@@ -176,10 +178,24 @@ COMMANDS = {
         {"output": [*OUTPUT, KEEP, *DISPLAY], "input": READING, "cluster": CLUSTER},
         takes_model=True,
     ),
+    "sql": Command(
+        "print a SELECT that labels the rows inside a database",
+        "dwkmeans sql run --table sales.trips --dialect postgres > label.sql",
+        {
+            "query": [
+                Option("--table", str, "the table to label; rows by default", "NAME"),
+                Option("--dialect", str, "duckdb (the default), postgres, bigquery, snowflake or spark", "NAME"),
+                DISPLAY[0],
+            ]
+        },
+        takes_model=True,
+        arguments="",
+    ),
     "inspect": Command(
         "show what a fit would see",
         "dwkmeans inspect export.csv --exclude '*_id'",
         {"output": DISPLAY, "input": CHOICE + READING, "cluster": CLUSTER},
+        arguments="INPUT...",
     ),
     "convert": Command(
         "turn any input into a well-chunked Zarr store",
@@ -209,7 +225,7 @@ def parse_arguments(argv: list[str] | None) -> dict[str, Any]:
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, command in COMMANDS.items():
-        usage = f"%(prog)s {'RUN ' * command.takes_model}INPUT... {'-o PATH ' * (name != 'inspect')}[options]"
+        usage = " ".join(filter(None, ["%(prog)s", "RUN" * command.takes_model, command.arguments, "[options]"]))
         own = commands.add_parser(
             name,
             prog=f"dwkmeans {name}",
@@ -221,7 +237,10 @@ def parse_arguments(argv: list[str] | None) -> dict[str, Any]:
         )
         if command.takes_model:
             own.add_argument("model", metavar="RUN", help="the folder of a fit, or a model file")
-        own.add_argument("input", nargs="*", metavar="INPUT", help="Zarr, Parquet, CSV or npy: paths, globs or URLs")
+        if command.arguments:
+            own.add_argument(
+                "input", nargs="*", metavar="INPUT", help="Zarr, Parquet, CSV or npy: paths, globs or URLs"
+            )
         own.add_argument("--config", metavar="FILE", help="a TOML file of these options; flags win over it")
         for title, options in command.groups.items():
             group = own.add_argument_group(title)

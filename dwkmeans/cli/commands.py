@@ -3,21 +3,22 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import dask.config
 
 from dwkmeans.cli.arguments import CHOICE, KEEP, MODEL, READING
-from dwkmeans.cli.config import run_toml
+from dwkmeans.cli.config import run_command_line, run_toml
 from dwkmeans.cli.connect import connected
 from dwkmeans.errors import InputError
 from dwkmeans.jobs.apply import match_for_labels, match_selected
 from dwkmeans.jobs.export import columns_to_convert, write_columns, write_labels, write_results
 from dwkmeans.jobs.fit import fit_table
-from dwkmeans.jobs.inputs import Input, open_table
+from dwkmeans.jobs.inputs import Input
 from dwkmeans.jobs.inspect import inspect_table
+from dwkmeans.jobs.opening import open_table
+from dwkmeans.jobs.refit import read_earlier
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.settings import Settings
 from dwkmeans.report import notes, reasons, summaries
@@ -33,13 +34,26 @@ from dwkmeans.storage.ownership import LABEL_FILES, SUCCESS
 logger = logging.getLogger(__name__)
 
 Options = dict[str, Any]
-RUN_FILES = (FILE_NAME, *LABEL_FILES, "features.csv", "clusters.csv", "report.html", "run.toml", SUCCESS)
+RUN_FILES = (
+    FILE_NAME,
+    *LABEL_FILES,
+    "features.csv",
+    "clusters.csv",
+    "profiles.csv",
+    "rules.csv",
+    "report.html",
+    "run.toml",
+    SUCCESS,
+)
 SUFFIXES = (".zarr", ".parquet")
-OTHER_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".npy", ".xlsx", ".gz")
+OTHER_SUFFIXES = (".tsv", ".txt", ".json", ".npy", ".xlsx", ".gz")
 
 
 def run_command(options: Options) -> Summary:
     command = options["command"]
+    if command == "sql":
+        with outages_as_os_errors():
+            return sql(options)
     if command == "convert" and "output" not in options and len(options.get("input", ())) > 1:
         *options["input"], options["output"] = options["input"]
     if not options.get("input"):
@@ -52,7 +66,8 @@ def run_command(options: Options) -> Summary:
 
 
 def fit(options: Options) -> Summary:
-    settings = _settings(options)
+    earlier = read_earlier(_place(options, options["init"])) if _is_refit(options) else None
+    settings = _settings(options | ({"init": "auto"} if earlier else {}))
     folder = _place(options, options["output"])
     with _working(options, folder, RUN_FILES, folder / WORK) as (data, output):
         keep, checkpoint = _kept(options, data), Checkpoint(output.work, output.check_lease)
@@ -64,12 +79,13 @@ def fit(options: Options) -> Summary:
             settings,
             partial(write_labels, keep=keep, place=output.staged / labels),
             checkpoint=checkpoint,
+            earlier=earlier,
             **_among(options, ["sample_weight", "cache"]),
         )
-        repeat = options | replace(settings, random_state=model.settings.seed).stored()
-        repeat |= {"input": [*map(_absolute, options["input"])], "output": _absolute(options["output"])}
-        write_results(model, output.staged)
-        (output.staged / "run.toml").write(run_toml(repeat))
+        fixed: Options = {"input": [*map(_absolute, options["input"])], "output": _absolute(options["output"])}
+        fixed |= {"random_state": model.settings.seed} | ({"init": _absolute(options["init"])} if earlier else {})
+        write_results(model, output.staged, run_command_line(options | fixed, str(folder / "run.toml")))
+        (output.staged / "run.toml").write(run_toml(options | settings.stored() | fixed))
         output.publish(then=checkpoint.clear)
     for caution in notes.cautions(model):
         logger.warning(caution)
@@ -78,9 +94,9 @@ def fit(options: Options) -> Summary:
 
 def predict(options: Options) -> Summary:
     model, target = _model(options), _place(options, options["output"])
-    is_file = target.name.endswith(SUFFIXES)
-    if target.name.lower().endswith(OTHER_SUFFIXES):
-        raise InputError(f"Labels are written as .parquet or .zarr, or into a folder; got {target.name!r}.")
+    is_file = target.name.endswith((*SUFFIXES, ".csv"))
+    if not is_file and target.name.lower().endswith((*OTHER_SUFFIXES, ".csv")):
+        raise InputError(f"Labels are written as .parquet, .csv or .zarr, or into a folder; got {target.name!r}.")
     if (target / FILE_NAME).exists():
         raise InputError(f"{target} holds a fit, whose own labels would be lost. Choose another output, with -o.")
     with (
@@ -91,13 +107,13 @@ def predict(options: Options) -> Summary:
         matched, keep = match_for_labels(model, data), _kept(options, data)
         name = target.name if is_file else _label_file(data, keep)
         if keep and name.endswith(".zarr"):
-            raise InputError("--keep needs a Parquet output. Name one with -o labels.parquet.")
+            raise InputError("--keep needs a Parquet or CSV output. Name one with -o labels.parquet.")
         n_rows, tally = write_labels(matched, keep, output.staged / name)
         output.publish()
     drift = notes.drift_sentences(matched.drift(tally))
     for column, change in drift.items():
         logger.warning("Column %r has drifted: %s.", column, change)
-    return summaries.of_labels(tally.stats.sizes, n_rows, drift, str(output.folder / name))
+    return summaries.of_labels(tally, n_rows, drift, str(output.folder / name))
 
 
 def select(options: Options) -> Summary:
@@ -109,6 +125,13 @@ def select(options: Options) -> Summary:
         n_rows = write_columns(matched.data, matched.names, _kept(options, data), output.staged / target.name)
         output.publish()
     return summaries.of_copy(matched.names, n_rows, {}, str(target))
+
+
+def sql(options: Options) -> Summary:
+    from dwkmeans.sql.query import to_sql
+
+    query = to_sql(_model(options), options.get("table", "rows"), options.get("dialect", "duckdb"))
+    return Summary([query], {"sql": query}, is_verbatim=True)
 
 
 def convert(options: Options) -> Summary:
@@ -158,6 +181,10 @@ def _settings(options: Options) -> Settings:
     return Settings.parse(
         values | {"column_weights": dict(values.get("column_weights", ())) or None, "column_groups": groups or None}
     )
+
+
+def _is_refit(options: Options) -> bool:
+    return isinstance(options.get("init"), str) and options["init"] != "auto"
 
 
 def _open(options: Options) -> Input:

@@ -1,12 +1,13 @@
 """TOML files of options: reading one under the flags, and writing the one that repeats a run."""
 
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from dwkmeans.cli.arguments import COMMANDS, Option
+from dwkmeans.cli.arguments import CHOICE, COMMANDS, INIT, KEEP, MODEL, READING, WEIGHT, Option
 from dwkmeans.errors import InputError
 from dwkmeans.sources.patterns import suggestion
 from dwkmeans.storage.locations import redact
@@ -14,8 +15,9 @@ from dwkmeans.storage.locations import redact
 WHERE_TO_RUN = {"workers", "scheduler", "scheduler_file"}
 #: Secrets, and what was meant for one invocation only.
 NOT_REPEATED = {"command", "config", "storage_options", "overwrite", "restart", "json", "quiet"}
+REPEAT_FOLDER = "repeated-run"
 #: Keys that have no flag.
-EXTRA = [Option("input", str, "", repeats=True), Option("init", list, ""), Option("storage_options", dict, "")]
+EXTRA = [Option("input", str, "", repeats=True), Option("storage_options", dict, "")]
 
 
 def with_config(flags: dict[str, Any]) -> dict[str, Any]:
@@ -53,6 +55,8 @@ def with_config(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _parse(option: Option, value: Any) -> Any:
+    if option is INIT and isinstance(value, list):  # centres, which have no flag
+        return value
     if option.parse in (bool, list, dict):
         if type(value) is not option.parse:
             raise ValueError(value)
@@ -70,3 +74,29 @@ def run_toml(options: dict[str, Any]) -> bytes:
     if kept.get("init") == "auto":
         del kept["init"]
     return redact(f"# To repeat this run: dwkmeans fit --config run.toml -o NEW_FOLDER\n{tomli_w.dumps(kept)}").encode()
+
+
+def run_command_line(given: dict[str, Any], config: str) -> str:
+    """The command that repeats a fit with these options, or its `config` if it had one that no flag can spell."""
+    if isinstance(given.get("init"), list):
+        return redact(shlex.join(["dwkmeans", "fit", "--config", config, "-o", REPEAT_FOLDER]))
+    flags = [
+        word
+        for option in (*MODEL, INIT, WEIGHT, KEEP, *CHOICE, *READING)
+        if option.name in given and (option is not INIT or given["init"] != "auto")
+        for word in _flags(option, given[option.name])
+    ]
+    return shlex.join(map(redact, ["dwkmeans", "fit", *given["input"], *flags, "-o", REPEAT_FOLDER]))
+
+
+def _flags(option: Option, value: Any) -> list[str]:
+    flag = option.flags.split()[0]
+    if option.parse is bool:
+        return [flag if value else f"--no-{flag[2:]}"]
+    if option.repeats:
+        texts = [each if isinstance(each, str) else "=".join(map(str, each)) for each in value]
+    elif isinstance(value, list):
+        texts = [",".join(map(str, value)) + "," * (len(value) == 1)]
+    else:
+        texts = [":".join(map(str, value)) if isinstance(value, tuple) else str(value)]
+    return [word for text in texts for word in ([f"{flag}={text}"] if text.startswith("-") else [flag, text])]

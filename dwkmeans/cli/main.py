@@ -63,11 +63,13 @@ def _run(options: dict[str, Any]) -> None:
         showing_progress(partial(_clean, options), quiet=options.get("quiet", False)),
     ):
         summary = run_command(options)
-    print(
-        json.dumps(plain(summary.values), indent=2)
-        if options.get("json")
-        else "\n".join(map(_printable, summary.lines))
-    )
+    if options.get("json"):
+        print(json.dumps(plain(summary.values), indent=2))
+    elif summary.is_verbatim and not sys.stdout.isatty():
+        sys.stdout.buffer.write("\n".join([*summary.lines, ""]).encode())
+    else:
+        lines = summary.lines[0].split("\n") if summary.is_verbatim else summary.lines
+        print("\n".join(map(_printable, lines)))
 
 
 def _stop(number: int, frame: Any) -> NoReturn:

@@ -22,8 +22,8 @@ from dwkmeans.execution.scheduling import compute, current_client, thread_count
 if TYPE_CHECKING:
     import dask.array as da
 
-#: Blocks in the first merge. Where each thread gets many such batches, one task reads a whole batch in turn.
-BATCH, BATCHES_PER_THREAD = 4, 8
+#: One task reads and merges a whole branch of the tree, as long as that leaves this many for each thread.
+SPANS_PER_THREAD = 8
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,14 @@ class Blocks:
 
     def reduce(self, merge: Callable[[Sequence[Any]], Any], title: str) -> Any:
         """Merge the blocks in a fixed tree, so that no order of finishing changes a bit."""
-        batched = self.self_contained and len(self.nodes) >= BATCH * BATCHES_PER_THREAD * thread_count()
-        graph, leaves = (replace(self, nodes=_merges(merge, self.nodes, BATCH)) if batched else self)._tasks("scan")
-        keys, fan_in = leaves, FAN_IN if batched else BATCH
+        nodes, fewest = self.nodes, SPANS_PER_THREAD * thread_count()
+        while self.self_contained and len(nodes) >= FAN_IN * fewest:
+            nodes = _merges(merge, nodes)
+        graph, leaves = replace(self, nodes=nodes)._tasks("scan")
+        keys = leaves
         while len(keys) > 1:
-            merges, keys = Blocks(_merges(merge, [*map(TaskRef, keys)], fan_in), self.edges)._tasks("merge")
-            graph, fan_in = graph | merges, FAN_IN
+            merges, keys = Blocks(_merges(merge, [*map(TaskRef, keys)]), self.edges)._tasks("merge")
+            graph |= merges
         with self._guarded():
             return compute(graph, keys, self._progress(title), leaves)[0]
 
@@ -116,6 +118,14 @@ class Blocks:
         graph, keys = self._after_guard()._tasks("array", *(0 for _ in width))
         chunks = (tuple(np.diff(self.edges).tolist()), *((size,) for size in width))
         return da.Array(graph, keys[0][0], chunks, meta=np.empty((0, *width), dtype))
+
+    def to_dask_frame(self, meta: Any) -> Any:
+        """Of blocks that are pandas frames like `meta`. Its index counts the rows."""
+        import dask.dataframe as dd
+
+        *starts, end = self.edges.tolist()
+        parts = self.map(_numbered, starts).to_dask(object).to_delayed(optimize_graph=False)
+        return dd.from_delayed(list(parts), meta=meta, divisions=(*starts, end - 1))
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -162,12 +172,16 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _merges(merge: Callable[[Sequence[Any]], Any], nodes: Sequence[Any], size: int) -> list[Task]:
-    return [Task(None, _merge, merge, *nodes[start : start + size]) for start in range(0, len(nodes), size)]
+def _merges(merge: Callable[[Sequence[Any]], Any], nodes: Sequence[Any]) -> list[Task]:
+    return [Task(None, _merge, merge, *nodes[start : start + FAN_IN]) for start in range(0, len(nodes), FAN_IN)]
 
 
 def _merge(merge: Callable[[Sequence[Any]], Any], *parts: Any) -> Any:
     return merge(parts)
+
+
+def _numbered(frame: Any, start: int) -> Any:
+    return frame.set_axis(range(start, start + len(frame)))
 
 
 def _same(value: Any) -> Any:

@@ -8,6 +8,7 @@ from dask_ml.cluster import KMeans
 
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.execution.table import Table
+from dwkmeans.method.loop import Solver
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Schema
 from dwkmeans.model.statistics import ClusterStats, ratio
@@ -18,7 +19,7 @@ from dwkmeans.scan.labeller import Labeller
 STEPS = 1
 
 
-def solve_with_dask_ml(table: Table, schema: Schema, clusters: Clusters) -> ClusterStats:
+def solve_with_dask_ml(table: Table, schema: Schema, scan: Solver, clusters: Clusters) -> ClusterStats:
     """k-means on the weighted table, then a map-reduce of the deviations from its centroids."""
     filled = table.blocks.map(partial(dense.filled, Labeller(schema, clusters)))
     # Centred and of about unit size, because dask-ml's tolerance is absolute and it expands the square.
@@ -33,7 +34,7 @@ def solve_with_dask_ml(table: Table, schema: Schema, clusters: Clusters) -> Clus
 
     # Its centroids are the means of its clusters. Taking them in the data's units divides by no weight.
     counts, sums = filled.map(partial(dense.sum_by_label, clusters.centers), labels).reduce(_add, "Centroids")
-    return table.scan(schema, clusters.moved_to(clusters.centers + ratio(sums, counts[:, None])))
+    return scan(clusters.moved_to(clusters.centers + ratio(sums, counts[:, None])))
 
 
 def _add(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, ...]:

@@ -29,17 +29,15 @@ class LazyColumns:
 
         if all(column.kind is Kind.NUMBER for column in self.columns):
             return dd.from_dask_array(self.array(self.dtype), columns=[column.name for column in self.columns])
-        blocks, to_frame = self.read(self.dtype), partial(_to_frame, self.columns)
-        *starts, end = blocks.edges.tolist()
-        parts = blocks.map(to_frame, starts).to_dask(object).to_delayed(optimize_graph=False)
         no_rows = Block(np.empty((0, len(self.columns)), self.dtype), None, dict.fromkeys(range(len(self.columns)), ()))
-        return dd.from_delayed(list(parts), meta=to_frame(no_rows, 0), divisions=(*starts, end - 1))
+        to_frame = partial(_to_frame, self.columns)
+        return self.read(self.dtype).map(to_frame).to_dask_frame(to_frame(no_rows))
 
 
 def values_of(block: Block) -> np.ndarray:
     return block.values
 
 
-def _to_frame(columns: Sequence[SourceColumn], block: Block, start: int) -> Any:
+def _to_frame(columns: Sequence[SourceColumn], block: Block) -> Any:
     table = pa.table(decoded_columns(columns, block), names=[column.name for column in columns])
-    return table.to_pandas().set_axis(range(start, start + len(table)))
+    return table.to_pandas()

@@ -16,7 +16,7 @@ FEWEST_BLOCKS = 16  # so that a small table still keeps several threads busy
 #: A block in the making: as stored, decoded, in row order, and transformed.
 COPIES = 4
 #: Results that merge in one task.
-FAN_IN = 8
+FAN_IN = 4
 #: Dask spills when a process passes this share of its limit.
 USABLE_SHARE = 0.7
 #: A process with our libraries loaded and no data.
@@ -82,7 +82,7 @@ def _cut(start: int, stop: int, most: int, slice_rows: int) -> list[int]:
 
 def result_bytes(n_columns: int, k: int) -> int:
     """What a thread holds besides its block: the kernel's tables, and results that wait to merge."""
-    return (6 + 3 * 2 * FAN_IN) * 8 * k * n_columns + 128 * 8 * n_columns
+    return (6 + 6 * 2 * FAN_IN) * 8 * k * n_columns + 128 * 8 * n_columns
 
 
 def block_size(thread_bytes: int, n_columns: int, itemsize: int, k: int) -> BlockSize:

@@ -42,6 +42,14 @@ class Table:
         """Labels, centre sums and dispersions, in one read of each block. This is the fused solver."""
         return self.blocks.map(Labeller(schema, clusters).sweep).reduce(ClusterStats.merge, "Round")
 
+    def describe(self, schema: Schema, shown: np.ndarray, clusters: Clusters) -> ClusterStats:
+        """A scan that also sums the raw cells, and keeps the labels of the rows `shown`, which must be in order."""
+        edges = self.blocks.edges
+        own = [
+            rows - start for rows, start in zip(np.split(shown, shown.searchsorted(edges[1:-1])), edges, strict=False)
+        ]
+        return self.blocks.map(Labeller(schema, clusters).describe, own).reduce(ClusterStats.merge, "Round")
+
 
 def _count(weights: np.ndarray) -> tuple[int, float]:
     return int(np.count_nonzero(weights)), weights.sum()

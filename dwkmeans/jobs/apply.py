@@ -15,7 +15,7 @@ from dwkmeans.model.diagnostics import Drift
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Role, Schema
 from dwkmeans.model.statistics import Tally
-from dwkmeans.scan.labeller import Labeller
+from dwkmeans.scan.judge import Judge
 from dwkmeans.sources.patterns import suggestion
 
 logger = logging.getLogger(__name__)
@@ -35,21 +35,24 @@ class Matched:
     def edges(self) -> np.ndarray:
         return self.data.plan(self.names, self.data.block_size(self.names, len(self.model.sizes)))
 
-    @property
-    def labeller(self) -> Labeller:
-        model, features = self.model, self.model.features
-        variances = (features.deviations**2 * (1 - features.explained))[self.columns]
-        return Labeller(model.schema.take(self.columns), model.clusters.take(self.columns), variances)
+    @cached_property
+    def judge(self) -> Judge:
+        model, columns = self.model, self.columns
+        variances = model.features.within_variances[columns]
+        return Judge(model.schema.take(columns), model.clusters.take(columns), variances, model.norms.take(columns))
 
     def table(self, sample_weight: Any = None) -> Table:
         return self.read or self.data.table(self.names, self.edges, sample_weight)
 
     def labels(self) -> Any:
         """In the form that suits the input."""
-        return self.data.label(self.names, self.labeller.labels, lambda: self.table().blocks)
+        return self.data.label(self.names, self.judge.labels, lambda: self.table().blocks)
+
+    def verdicts(self) -> Any:
+        return self.data.judge(self.names, self.judge, lambda: self.table().blocks)
 
     def tally(self, sample_weight: Any = None) -> Tally:
-        return self.table(sample_weight).blocks.map(self.labeller.tally).reduce(Tally.merge, "Scoring")
+        return self.table(sample_weight).blocks.map(self.judge.tally).reduce(Tally.merge, "Scoring")
 
     def drift(self, tally: Tally | None = None) -> list[Drift]:
         """A `tally` spares a pass."""

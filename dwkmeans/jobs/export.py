@@ -9,11 +9,10 @@ from dwkmeans.execution.blocks import slices
 from dwkmeans.jobs.apply import Matched
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Reason
+from dwkmeans.model.schema import Reason, own_name
 from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.block import Block
-from dwkmeans.scan.labeller import Labeller
-from dwkmeans.scan.scanner import Assignment
+from dwkmeans.scan.judge import Judge, Verdicts
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.model_file import FILE_NAME, write_model
 
@@ -25,26 +24,28 @@ class Labelled(NamedTuple):
     tally: Tally
 
 
-def write_results(model: Model, folder: Location) -> None:
+def write_results(model: Model, folder: Location, command: str) -> None:
     """The model, and all that is made from it alone."""
     from dwkmeans.report.page import render_page
-    from dwkmeans.report.tables import cluster_table, feature_table, to_csv
+    from dwkmeans.report.tables import cluster_table, feature_table, profile_table, rule_table, to_csv
 
     write_model(model, folder / FILE_NAME)
     (folder / "features.csv").write(to_csv(feature_table(model)))
     (folder / "clusters.csv").write(to_csv(cluster_table(model).reset_index()))
-    (folder / "report.html").write(render_page(model).encode())
+    (folder / "profiles.csv").write(to_csv(profile_table(model)))
+    (folder / "rules.csv").write(to_csv(rule_table(model).drop(columns="conditions").reset_index()))
+    (folder / "report.html").write(render_page(model, command).encode())
 
 
 def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labelled:
-    """One pass that writes a label for each row, to Zarr or Parquet as `place` is named."""
+    """One pass that writes the verdicts on each row, to Zarr, Parquet or CSV as `place` is named."""
     source, table = matched.data.source, matched.table()
     edges = table.blocks.edges
     total: list[Tally] = []
     kept = [matched.data.kept(keep, edges)] if keep else []
 
-    def assignments() -> Iterator[tuple[Assignment, Any]]:
-        for found, tally, records in table.blocks.map(partial(_measure, matched.labeller), *kept).stream("Labels"):
+    def verdicts() -> Iterator[tuple[Verdicts, Any]]:
+        for found, tally, records in table.blocks.map(partial(_measure, matched.judge), *kept).stream("Labels"):
             total[:] = [Tally.merge([*total, tally])]
             yield found, records
 
@@ -52,15 +53,17 @@ def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labe
         from dwkmeans.storage import zarr_output
 
         shape, layout = source.label_shape(table.n_rows), source.layout
-        zarr_output.write_labels(place, (found.labels for found, _ in assignments()), shape, layout)
+        zarr_output.write_labels(place, (found for found, _ in verdicts()), shape, layout)
     else:
-        from dwkmeans.storage.parquet_output import OWN_COLUMNS, label_table, own_name, write_parquet
+        from dwkmeans.storage.csv_output import write_csv
+        from dwkmeans.storage.parquet_output import OWN_COLUMNS, label_table, write_parquet
 
         for name in OWN_COLUMNS:
             if (renamed := own_name(name, keep)) != name:
                 logger.warning("A kept column is called %r, so the labels have ours as %r.", name, renamed)
-        parts = zip(assignments(), slices(edges), strict=True)
-        write_parquet(place, (label_table(source.origins(rows), *part) for part, rows in parts))
+        parts = zip(verdicts(), slices(edges), strict=True)
+        write = write_csv if place.name.endswith(".csv") else write_parquet
+        write(place, (label_table(source.origins(rows), *part) for part, rows in parts))
     return Labelled(table.n_rows, total[0])
 
 
@@ -85,5 +88,5 @@ def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Loc
     return int(edges[-1])
 
 
-def _measure(labeller: Labeller, block: Block, records: Any = None) -> tuple[Assignment, Tally, Any]:
-    return *labeller.measure(block), records
+def _measure(judge: Judge, block: Block, records: Any = None) -> tuple[Verdicts, Tally, Any]:
+    return *judge.measure(block), records

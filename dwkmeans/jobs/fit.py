@@ -22,20 +22,17 @@ from dwkmeans.execution.table import Table
 from dwkmeans.jobs.apply import Matched, match_for_labels
 from dwkmeans.jobs.choices import steering_of, with_init_for
 from dwkmeans.jobs.inputs import Input
-from dwkmeans.method.loop import Loop, Solver
-from dwkmeans.method.prepare.columns import prepare
+from dwkmeans.jobs.refit import plan_refit, settings_of_refit
+from dwkmeans.method.diagnostics.image import ImagePlan, plan_image
+from dwkmeans.method.fresh_fit import FreshFit
+from dwkmeans.method.loop import Solver
+from dwkmeans.method.refit import Refit
 from dwkmeans.method.result import build_model
-from dwkmeans.method.rules import make_rule
 from dwkmeans.method.sampling import Samples, sample_size, working_sample
-from dwkmeans.method.search.start import find_start, fit_scaling
-from dwkmeans.method.steering import Steering
-from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Reason, Role, Schema
+from dwkmeans.model.schema import Role, Schema
 from dwkmeans.model.settings import Settings
-from dwkmeans.model.stages import Start
 from dwkmeans.model.survey import Survey
-from dwkmeans.scan.block import Sample
 from dwkmeans.scan.labeller import unusable_value
 from dwkmeans.storage.checkpoint import Checkpoint, Job
 
@@ -58,25 +55,33 @@ def fit_table(
     sample_weight: Any = None,
     cache: bool | str = "auto",
     checkpoint: Checkpoint | None = None,
+    earlier: Model | None = None,
 ) -> tuple[Model, Labels]:
     """`deliver` makes the labels while the table is still cached. If it `is_deferred`, it reads nothing yet."""
     if cache not in (True, False, "auto"):
         raise InputError(f'cache must be "auto", True or False; got {cache!r}.')
-    data = data.weighted_by(sample_weight)
-    job, names = _job(data, settings, sample_weight, checkpoint), data.schema.names
+    data, refit = data.weighted_by(sample_weight), None
+    if earlier:
+        settings = settings_of_refit(settings, earlier)
+        data, refit = plan_refit(earlier, data, settings)
+    job, names = _job(data, settings, sample_weight, checkpoint, earlier), data.schema.names
     table = uncached = data.table(names, data.plan(names, BlockSize(**job.size)), sample_weight)
     settings.check_shape(table.n_rows, sum(column.role is Role.FEATURE for column in data.schema.columns))
-    settings, steering = with_init_for(settings, data.schema), steering_of(settings, data.schema)
+    settings = replace(with_init_for(settings, data.schema), random_state=job.seed)
+    method = refit or _fresh_fit(data, settings)
 
     with keeping_a_worker(), contextlib.ExitStack() as stack:
         if _is_worth_caching(data, table) if cache == "auto" else cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        model = _fit(data, table, replace(settings, random_state=job.seed), steering, job, checkpoint)
+        model = _fit(data, table, settings, method, job, checkpoint)
         labels = deliver(match_for_labels(model, data, uncached if is_deferred else table))
-    return replace(model, n_passes=model.n_passes + (not is_deferred)), labels
+    options = data.options | ({"sample_weight": sample_weight} if isinstance(sample_weight, str) else {})
+    return replace(model, n_passes=model.n_passes + (not is_deferred), table_options=options), labels
 
 
-def _job(data: Input, settings: Settings, sample_weight: Any, checkpoint: Checkpoint | None) -> Job:
+def _job(
+    data: Input, settings: Settings, sample_weight: Any, checkpoint: Checkpoint | None, earlier: Model | None
+) -> Job:
     seed = secrets.randbits(31) if settings.random_state is None else settings.random_state
     job = Job({}, seed, asdict(data.block_size(data.schema.names, settings.k_range[1])))
     if not checkpoint:
@@ -88,6 +93,7 @@ def _job(data: Input, settings: Settings, sample_weight: Any, checkpoint: Checkp
         "na_values": [code if math.isfinite(code) else str(code) for code in data.missing_codes],
         **{option: sorted(getattr(data, option)) for option in COLUMN_OPTIONS},
         **settings.stored(),
+        **({"init": dask.base.tokenize(earlier.clusters.centers, earlier.clusters.factors)} if earlier else {}),
     }
     return checkpoint.resume(
         job._replace(identity=identity), Settings().stored() | {option: [] for option in COLUMN_OPTIONS}
@@ -101,7 +107,7 @@ def _is_worth_caching(data: Input, table: Table) -> bool:
 
 
 def _fit(
-    data: Input, table: Table, settings: Settings, steering: Steering, job: Job, checkpoint: Checkpoint | None
+    data: Input, table: Table, settings: Settings, method: FreshFit | Refit, job: Job, checkpoint: Checkpoint | None
 ) -> Model:
     """Each stage comes from the checkpoint if it is there, and goes into it if not."""
     if survey := checkpoint and checkpoint.survey():
@@ -115,16 +121,22 @@ def _fit(
     if start := checkpoint and checkpoint.start():
         samples = Samples.of(sample, survey, start.remote_rows, start.schema)
     else:
-        start, samples = _start(data, survey, sample, settings, steering)
+        # The products are small, and their last bits must not depend on the number of cores.
+        with one_blas_thread():
+            start, samples = method.start(survey, sample)
         if checkpoint:
             checkpoint.save_start(start)
 
-    scaling = fit_scaling(start.schema, start.shares, start.steps, settings, survey.n_rows)
-    sample = samples.transformed
-    solver = _solver(settings.solver, table, start.schema)
-    loop = Loop(solver, make_rule(settings), scaling, sample, settings.max_iter, settings.tol, use_momentum=True)
+    picture = _plan_picture(data)
+    describe = partial(table.describe, start.schema, picture.rows.ravel() if picture else np.empty(0, int))
+    loop = method.loop(
+        _solver(settings.solver, table, start.schema, describe), start, samples.transformed, survey.n_rows
+    )
+    # Only the last round's profiles are kept, and the first round of a fresh fit is never the last.
+    scan = describe if loop.is_refit else partial(table.scan, start.schema)
+    first = replace(loop, solve=_solver("fused" if loop.is_refit else settings.solver, table, start.schema, scan))
     saved = checkpoint.state() if checkpoint else None
-    for state in loop.rounds(saved or loop.start(start.centers, start.weights)):
+    for state in loop.rounds(saved or first.start(start.centers, start.weights)):
         logger.debug("Round %d: %s", len(state.history), state.history[-1])
         if checkpoint and state is not saved:
             checkpoint.save_state(state)
@@ -132,7 +144,20 @@ def _fit(
     passes = 1 + len(state.history) * PASSES[settings.solver]
     run = {"weighted": table.weights is not None, "converged": loop.converged(state), "n_passes": passes}
     with one_blas_thread():
-        return build_model(survey, samples, start, state, settings, steering, versions=_versions(), **run)
+        selection = method.select(samples.transformed, start, state, survey.n_rows)
+        model = build_model(survey, samples, start, state, settings, selection, versions=_versions(), **run)
+    image = picture.image(state.stats.raw.pixels) if picture and state.stats.raw else None
+    return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters))
+
+
+def _fresh_fit(data: Input, settings: Settings) -> FreshFit:
+    steering = steering_of(settings, data.schema)
+    return FreshFit(data.schema, settings, steering, data.raw, data.no_ids)
+
+
+def _plan_picture(data: Input) -> ImagePlan | None:
+    layout = data.source.layout
+    return layout and plan_image(dict(zip(layout.dims, data.source.label_shape(0), strict=True)), layout.rising_dims)
 
 
 def _survey(table: Table, settings: Settings) -> Survey:
@@ -143,28 +168,13 @@ def _survey(table: Table, settings: Settings) -> Survey:
     return survey
 
 
-def _start(
-    data: Input, survey: Survey, sample: Sample, settings: Settings, steering: Steering
-) -> tuple[Start, Samples]:
-    logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
-    raw = data.raw if settings.scaling == "auto" else set(data.schema.names)
-    insisted = {name for name, weight in zip(data.schema.names, steering.weights, strict=True) if weight > 1}
-    no_ids = raw if settings.scaling == "none" else data.numeric | data.categorical | data.raw | insisted
-    # The products are small, and their last bits must not depend on the number of cores.
-    with one_blas_thread():
-        prepared = prepare(data.schema, survey, sample, settings.k_range[1], raw=raw, no_ids=no_ids)
-        _check_levels(prepared.schema)
-        samples = Samples.of(sample, survey, prepared.remote_rows, prepared.schema)
-        return find_start(prepared, samples.transformed, settings, steering, survey.n_rows), samples
-
-
-def _solver(name: str, table: Table, schema: Schema) -> Solver:
+def _solver(name: str, table: Table, schema: Schema, scan: Solver) -> Solver:
     if name == "fused":
-        return partial(table.scan, schema)
+        return scan
     from dwkmeans.execution.dask_ml_solver import solve_with_dask_ml
 
     # Its tasks each set and restore the limit, and would leave it at 1 when they overlap.
-    return one_blas_thread()(partial(solve_with_dask_ml, table, schema))
+    return one_blas_thread()(partial(solve_with_dask_ml, table, schema, scan))
 
 
 def _check_values(survey: Survey, names: list[str]) -> None:
@@ -179,15 +189,6 @@ def _check_values(survey: Survey, names: list[str]) -> None:
         raise InputError(
             f"Column {names[too_small.argmax()]!r} spans only {spans[too_small][0]:g}, which is too little to "
             "square. Rescale it, or exclude it."
-        )
-
-
-def _check_levels(schema: Schema) -> None:
-    too_rare = [column.name for column in schema.features if column.reason in (Reason.RARE_LEVELS, Reason.ID)]
-    if too_rare and all(column.reason for column in schema.features):
-        raise InputError(
-            f"No column is left to cluster: most levels of {too_rare[0]!r} have fewer than "
-            f"{FEWEST_DESCRIBED_ROWS} rows. Add rows, or columns of numbers."
         )
 
 

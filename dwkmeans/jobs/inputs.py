@@ -9,8 +9,7 @@ import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.execution.blocks import Blocks
-from dwkmeans.execution.counting import count_partitions, with_known_columns
-from dwkmeans.execution.labelling import Label, label_blocks, label_user_chunks
+from dwkmeans.execution.labelling import Label, judge_blocks, judge_partitions, label_blocks, label_user_chunks
 from dwkmeans.execution.lazy_columns import LazyColumns, values_of
 from dwkmeans.execution.memory import BlockSize, block_size, measure_capacity
 from dwkmeans.execution.planning import plan_blocks
@@ -22,17 +21,14 @@ from dwkmeans.jobs import kinds
 from dwkmeans.model.schema import Column, Kind, Reason, Role, Schema
 from dwkmeans.report import reasons
 from dwkmeans.scan.block import Block
+from dwkmeans.scan.judge import Judge
 from dwkmeans.sources.columns import SourceColumn
 from dwkmeans.sources.missing_codes import for_columns, without_codes
 from dwkmeans.sources.names import name_finder
-from dwkmeans.sources.opening import open_source
-from dwkmeans.sources.options import ReadOptions, split_na_values
-from dwkmeans.sources.patterns import matching, suggestion
+from dwkmeans.sources.patterns import suggestion
 from dwkmeans.sources.records import with_codes_as_nulls, with_decoded
 from dwkmeans.sources.source import Source
-from dwkmeans.storage.locations import Options, outages_as_os_errors
-
-Patterns = str | Sequence[str] | None
+from dwkmeans.storage.locations import Options
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,10 @@ class Input:
     categorical: frozenset[str] = frozenset()
     numeric: frozenset[str] = frozenset()
     describe_only: frozenset[str] = frozenset()
+    missing_words: tuple[str, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict, repr=False)  # as they were given, with no secret
     as_fitted: dict[str, SourceColumn] = field(default_factory=dict, repr=False)  # read as a model has them
+    fixed_schema: Schema | None = field(default=None, repr=False)  # by the model that a refit starts from
 
     @property
     def features(self) -> list[str]:
@@ -61,16 +60,23 @@ class Input:
     @cached_property
     def schema(self) -> Schema:
         """Every column with its kind and role. Nothing is transformed or scaled yet."""
+        if self.fixed_schema:
+            return self.fixed_schema
         for column in self._columns:
             if column.role is Role.LEFT_OUT and column.name in self.asked_for and column.name not in self.unwanted:
                 raise kinds.unusable(self.readings([column.name])[0], "numbers or categories")
-        schema = Schema(self._columns, self.source.named, tuple(self.missing_codes))
+        schema = Schema(self._columns, self.source.named, tuple(self.missing_codes), missing_words=self.missing_words)
         if not any(column.role is Role.FEATURE for column in schema.columns):
             listed = "; ".join(f"{name}: {why}" for name, why in list(self.left_out.items())[:5])
             raise InputError(
                 f"The table has no numeric columns or categories to cluster ({listed or 'it has no columns'})."
             )
         return schema
+
+    @property
+    def no_ids(self) -> frozenset[str]:
+        """The columns whose kind the user has settled."""
+        return self.numeric | self.categorical | self.raw
 
     def weighted_by(self, sample_weight: Any) -> "Input":
         if not isinstance(sample_weight, str):
@@ -129,6 +135,13 @@ class Input:
             return label_user_chunks(chunks, for_columns(self.missing_codes, columns), label)
         return label_blocks(self.source, blocks(), label)
 
+    def judge(self, names: Sequence[str], judge: Judge, blocks: Callable[[], Blocks]) -> Any:
+        """As `label`, but a frame of all the verdicts."""
+        columns, dtype = self.readings(names), self.dtype(names)
+        if self.source.tabular and (chunks := self.source.user_chunks(columns, dtype)):
+            return judge_partitions(chunks, for_columns(self.missing_codes, columns), judge, dtype)
+        return judge_blocks(self.source, blocks(), judge, dtype)
+
     def kept(self, keep: Sequence[str], edges: np.ndarray) -> Blocks:
         """Arrow tables of these columns as they are stored."""
         return read_records(self.source, keep, edges)
@@ -163,7 +176,9 @@ class Input:
     def _columns(self) -> tuple[Column, ...]:
         """An unwanted column is not looked at, since telling its kind may mean reading it."""
         wanted = [name for name in self.source.names if name not in self.unwanted]
-        columns = {column.name: self._with_role(kinds.in_schema(column)) for column in self.readings(wanted)}
+        columns = {
+            column.name: self._with_role(kinds.in_schema(column, self._decimal)) for column in self.readings(wanted)
+        }
         kinds.warn_of_mixed_units(columns.values())
         columns |= {name: Column(name, Kind.UNKNOWN, Role.LEFT_OUT, reason) for name, reason in self.unwanted.items()}
         return tuple(columns[name] for name in self.source.names)
@@ -171,6 +186,10 @@ class Input:
     @cached_property
     def _finder(self) -> Callable[[str], str | None]:
         return name_finder(self.source.names)
+
+    @property
+    def _decimal(self) -> str:
+        return self.options.get("decimal", ".")
 
     def _as_asked(self, column: SourceColumn) -> SourceColumn:
         if column.name in self.categorical:
@@ -197,77 +216,6 @@ class Input:
         if column.reason:
             raise kinds.unusable(column, "numbers")
         return self._blocks([kinds.as_number(column)], edges, np.dtype(float)).map(values_of)
-
-
-def open_table(
-    data: Any,
-    *,
-    columns: Patterns = None,
-    exclude: Patterns = None,
-    categorical: Patterns = None,
-    numeric: Patterns = None,
-    describe_only: Patterns = None,
-    keep: Patterns = None,
-    raw: Patterns = None,
-    **options: Any,
-) -> Input:
-    """Open a table with options. Without any, `WKMeans` does this by itself.
-
-    Parameters
-    ----------
-    data
-        A path, glob or URL, a list of those, an array, a DataFrame, or a Zarr or xarray object.
-    columns, exclude
-        Names or globs of the columns to use, and to leave out.
-    categorical
-        Columns to read as categories, such as postcodes.
-    numeric
-        Columns to use as numbers, even if they are dates or look like ids.
-    describe_only
-        Columns that describe the clusters, but do not shape them.
-    keep
-        Columns of a text file whose spelling must be kept, such as ids.
-    raw
-        Columns to take as they are, with no log and no value set aside.
-    **options
-        `feature_dim`, `strict`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `na_values` and
-        `storage_options`, as docs/inputs.md describes them.
-    """
-    columns, na_values = _listed(columns), _listed(options.pop("na_values", None))
-    verbatim = [*_listed(keep), *_listed(categorical)]
-    reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
-    with outages_as_os_errors():
-        source = open_source(with_known_columns(data, reading.feature_dim), reading, verbatim, count_partitions)
-
-    def named(patterns: Patterns, option: str) -> frozenset[str]:
-        return frozenset(matching(_listed(patterns), source.names, option))
-
-    categories, numbers = named(categorical, "categorical"), named(numeric, "numeric")
-    if both := categories & numbers:
-        raise InputError(f"Column {min(both)!r} is named as both categorical and numeric. Take it out of one.")
-    chosen = named(columns, "columns") if columns else frozenset(source.names)
-    unwanted = {name: Reason.NOT_CHOSEN for name in source.names if name not in chosen}
-    unwanted |= dict.fromkeys(named(exclude, "exclude"), Reason.EXCLUDED)
-    asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))
-    return Input(
-        source,
-        unwanted,
-        asked_for,
-        reading.missing_codes,
-        reading.storage_options,
-        raw=named(raw, "raw"),
-        categorical=categories,
-        numeric=numbers,
-        describe_only=named(describe_only, "describe_only"),
-    )
-
-
-def as_input(data: Any) -> Input:
-    return data if isinstance(data, Input) else open_table(data)
-
-
-def _listed(given: Patterns) -> list[str]:
-    return [given] if isinstance(given, str) else list(() if given is None else given)
 
 
 def _weighted(block: Block, weights: np.ndarray) -> Block:

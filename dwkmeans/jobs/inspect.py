@@ -14,7 +14,7 @@ def inspect_table(data: Input) -> Inspection:
     table = data.table(names, data.plan(names, data.block_size(names, 1)))
     survey = table.survey(sample_size(len(names), 1), np.random.default_rng(0))
     measures = dict(zip(names, np.c_[survey.missing / survey.n_rows, survey.low, survey.high].tolist(), strict=True))
-    schema = data.schema.with_features(recognise(data.schema, survey, data.numeric | data.categorical))
+    schema = data.schema.with_features(recognise(data.schema, survey, data.no_ids))
     columns = []
     for column, stored in zip(schema.columns, data.source.columns(data.source.names), strict=True):
         missing, low, high = measures.get(column.name, (None, None, None))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from dwkmeans.errors import InputError
-from dwkmeans.model.schema import Column, Kind, Reason, Role
+from dwkmeans.model.schema import Cells, Column, Kind, Reason, Role
 from dwkmeans.report import reasons
 from dwkmeans.sources.columns import SourceColumn
 from dwkmeans.sources.decoding import other_unit
@@ -13,11 +13,15 @@ from dwkmeans.sources.units import same_unit
 logger = logging.getLogger(__name__)
 
 
-def in_schema(column: SourceColumn) -> Column:
-    units = column.units if column.kind is Kind.NUMBER else ()
-    return Column(
-        column.name, column.kind, Role.LEFT_OUT if column.reason else Role.FEATURE, column.reason, units=units
-    )
+def in_schema(column: SourceColumn, decimal: str = ".") -> Column:
+    units, role = column.units if column.kind is Kind.NUMBER else (), Role.LEFT_OUT if column.reason else Role.FEATURE
+    return Column(column.name, column.kind, role, column.reason, units=units, cells=_cells(column, decimal))
+
+
+def _cells(column: SourceColumn, decimal: str) -> Cells:
+    if column.stored_as_text:
+        return Cells.TEXT_WITH_COMMA if (column.decimal or decimal) == "," else Cells.TEXT
+    return Cells.BOOLEANS if column.stored == "bool" else Cells.PLAIN
 
 
 def warn_of_mixed_units(columns: Iterable[Column]) -> None:

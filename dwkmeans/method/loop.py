@@ -1,5 +1,6 @@
 """The outer loop: cluster under the weights, measure, reweigh."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ MOMENTUM_UPDATES, STEP_LENGTH, MOMENTUM = range(2, 8), 2.5, 0.6
 SLOW_CONVERGENCE = 0.02
 #: After those updates, a pass must promise this many times `tol` to be worth its cost.
 LATE_TOLERANCE = 30
+#: A refit stops sooner still: further steps would slide the borders through a cloud, and relabel rows for little gain.
+REFIT_TOLERANCE = 150
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Loop:
     max_iter: int
     tol: float
     use_momentum: bool = False
+    earlier_inertia: float | None = None  # of the model that a refit starts from
+
+    @property
+    def is_refit(self) -> bool:
+        return self.earlier_inertia is not None
 
     def start(self, centers: np.ndarray, weights: Weights) -> State:
         return self._measure(centers, weights, None)
@@ -53,10 +61,12 @@ class Loop:
         return deque(self.rounds(self.start(centers, weights)), maxlen=1)[0]
 
     def converged(self, state: State) -> bool:
-        # The first state never counts: its centres have not seen these rows.
         updates, last = len(state.history) - 1, state.history[-1]
-        tol = self.tol * (LATE_TOLERANCE if self.use_momentum and updates >= MOMENTUM_UPDATES[-1] else 1)
-        return updates > 0 and max(last.center_change, last.weight_change) <= max(tol, 1e-24)
+        if not updates:  # the centres have not seen these rows, unless they are the very rows of the earlier model
+            return self.earlier_inertia is not None and math.isclose(last.inertia, self.earlier_inertia, rel_tol=1e-6)
+        is_late = self.use_momentum and updates >= MOMENTUM_UPDATES[-1]
+        tol = self.tol * (REFIT_TOLERANCE if self.is_refit else LATE_TOLERANCE if is_late else 1)
+        return max(last.center_change, last.weight_change) <= max(tol, 1e-24)
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
         clusters = Clusters(centers, weights.factors, self.scaling.owners)
@@ -82,7 +92,8 @@ class Loop:
         )
         if self.use_momentum and is_slow:
             centers = stats.centers + STEP_LENGTH * stats.shifts + MOMENTUM * state.move
-        for empty in np.flatnonzero(stats.sizes == 0):
+        # In a refit, the number of an empty cluster must not come to mean other rows.
+        for empty in () if self.is_refit else np.flatnonzero(stats.sizes == 0):
             clusters = Clusters(centers, weights.factors, self.scaling.owners)
             distances = assign(self.sample, clusters).squared_distances
             if distances.max() <= 1e-9 * clusters.total(self.scaling.deviation**2):

@@ -26,6 +26,12 @@ def thin(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.n
     return draw_rows(len(weights), weights, draw)
 
 
+def evenly_weighted(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """`count` of these rows, a heavy one several times, so that each stands for the same weight."""
+    running = np.cumsum(weights[rows])
+    return rows[running.searchsorted((np.arange(count) + 0.5) * running[-1] / count)]
+
+
 class Samples(NamedTuple):
     raw: Sample
     transformed: Sample
@@ -38,6 +44,11 @@ class Samples(NamedTuple):
             weights = np.full(len(remote_rows), raw.weights.sum() / survey.n_rows)
             raw = Sample(np.vstack([raw.values, survey.extremes[remote_rows]]), np.append(raw.weights, weights))
         return Samples(raw, raw._replace(values=Transformer.of(schema).apply(raw.values, survey.dictionaries)))
+
+    def raw_with_levels(self, schema: Schema) -> np.ndarray:
+        """The raw cells, but for each category the numbers of its levels."""
+        is_category = np.array([column.is_category for column in schema.features])
+        return np.where(is_category, self.transformed.values, self.raw.values) if is_category.any() else self.raw.values
 
     def set_aside_shares(self) -> np.ndarray:
         """(p,) of the cells, that a fence has made missing."""

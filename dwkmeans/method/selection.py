@@ -1,5 +1,7 @@
 """Which columns matter, and in which order to take them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
@@ -16,6 +18,19 @@ COMPONENTS = 60
 ORDERED_PLACES = 100
 #: A column adds nothing once the chosen ones leave this share of its variance.
 NOTHING_LEFT = 1e-4
+
+
+class Selection(NamedTuple):
+    importances: np.ndarray
+    selected: np.ndarray
+    ranking: np.ndarray  # best first; the selected ones lead
+
+    @staticmethod
+    def of(importances: np.ndarray, ranking: np.ndarray, is_relevant: np.ndarray, count: int | str) -> "Selection":
+        """A count takes the top of the ranking, and "auto" the relevant columns, or the first if there are none."""
+        if isinstance(count, int) or not is_relevant.any():
+            is_relevant = np.argsort(ranking) < (count if isinstance(count, int) else 1)
+        return Selection(importances, is_relevant, ranking[np.argsort(~is_relevant[ranking], kind="stable")])
 
 
 def relevant(stats: ClusterStats, n_rows: int = 0, false_alarms: float = FALSE_RELEVANCE) -> np.ndarray:

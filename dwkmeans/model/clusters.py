@@ -35,11 +35,20 @@ class Clusters:
         """(k, its levels) the centres of a category."""
         return self.centers[:, len(self.factors) + np.flatnonzero(self.owners == feature)]
 
+    def overall_shares(self, feature: int, sizes: np.ndarray) -> np.ndarray:
+        """Of the levels of a category, in clusters of these sizes together."""
+        shares = self.shares(feature)
+        return sizes @ shares / (sizes @ shares.sum(axis=1) or 1)
+
+    def places(self, features: np.ndarray) -> np.ndarray:
+        """Where these features, and then their levels, stand in a centre."""
+        categories = features[np.isin(features, self.owners)]
+        return np.concatenate([features, *(len(self.factors) + np.flatnonzero(self.owners == at) for at in categories)])
+
     def take(self, features: np.ndarray) -> "Clusters":
-        categories = np.flatnonzero(np.isin(features, self.owners))
-        shares = [self.shares(features[at]) for at in categories]
-        owners = np.repeat(categories, [each.shape[1] for each in shares]) if shares else no_levels()
-        return Clusters(np.hstack([self.centers[:, features], *shares]), self.factors[features], owners)
+        counts = np.bincount(self.owners, minlength=len(self.factors))[features]
+        owners = np.repeat(np.arange(len(features)), counts)
+        return Clusters(self.centers[:, self.places(features)], self.factors[features], owners)
 
     def moved_to(self, centers: np.ndarray) -> "Clusters":
         return replace(self, centers=centers)

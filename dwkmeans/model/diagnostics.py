@@ -19,6 +19,7 @@ class StartKind(StrEnum):
     ONE_SET = auto()
     MERGED = auto()
     GIVEN = auto()
+    EARLIER = auto()
 
 
 class Structure(StrEnum):
@@ -42,15 +43,24 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Profile:
-    columns: list[int]  # the c columns that are described, best first
-    quartiles: np.ndarray  # (k, 3, c) in the data's units; NaN where there are too few rows
-    overall: np.ndarray  # (3, c)
+class ClusterMap:
+    """The rows in the two directions that part the clusters best."""
+
+    columns: list[int]  # the c features that make them up
     axes: np.ndarray  # (2, c) the map's directions, on standardised columns
     extent: np.ndarray  # (2, 2) the map's lower and upper corner
     bins: int  # on each side of the map
     cells: np.ndarray  # (n, 4) of each filled bin: x, y, its main cluster, and its share of the rows
     spots: np.ndarray  # (k, 2) the centres on the map
+
+
+@dataclass(frozen=True)
+class Changes:
+    """A refit beside the model that it started from."""
+
+    earlier_shares: np.ndarray  # (k,) of the rows
+    earlier_centers: np.ndarray  # laid out as the refit's own
+    kept_share: float  # of the sampled rows, that both models give the same label
 
 
 class DriftKind(StrEnum):

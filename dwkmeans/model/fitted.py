@@ -1,14 +1,17 @@
 """A fitted model."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dwkmeans.model.clusters import Clusters
-from dwkmeans.model.diagnostics import Evidence, Profile
+from dwkmeans.model.diagnostics import Changes, ClusterMap, Evidence
+from dwkmeans.model.profiles import ClusterRule, LabelImage, Norms, Profiles
 from dwkmeans.model.schema import Schema
 from dwkmeans.model.settings import Settings
+from dwkmeans.model.statistics import ratio
 
 
 class Step(NamedTuple):
@@ -31,6 +34,19 @@ class FeatureStats:
     missing_shares: np.ndarray
     outlier_shares: np.ndarray
 
+    @property
+    def within_variances(self) -> np.ndarray:
+        return self.deviations**2 * (1 - self.explained)
+
+    def contrasts(self, clusters: Clusters, sizes: np.ndarray) -> np.ndarray:
+        """(k, p) how far each centre lies from the overall mean, in standard deviations. A category has no sign."""
+        offsets = clusters.numbers - self.means
+        for feature in np.unique(clusters.owners):
+            offsets[:, feature] = np.linalg.norm(
+                clusters.shares(feature) - clusters.overall_shares(feature, sizes), axis=1
+            )
+        return ratio(offsets, self.deviations)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -39,6 +55,7 @@ class Model:
     features: FeatureStats
     duplicates: list[list[int]]
     sizes: np.ndarray  # (k,) rows, or their total weight
+    unlabelled: float  # the same of the rows that have no usable cell
     weighted: bool
     n_rows: int
     history: list[Step]
@@ -46,9 +63,15 @@ class Model:
     n_passes: int
     k_scores: list[tuple[int, float]]
     evidence: Evidence
-    profile: Profile
+    profiles: Profiles
+    rules: list[ClusterRule]
+    norms: Norms
+    map: ClusterMap
     settings: Settings
     versions: dict[str, str]
+    image: LabelImage | None = None
+    changes: Changes | None = None
+    table_options: dict[str, Any] = field(default_factory=dict)  # that the table was opened and weighted with
 
     @property
     def names(self) -> list[str]:
@@ -61,10 +84,14 @@ class Model:
         centers[:, self.clusters.owners] = np.nan
         return centers
 
-    def overall_shares(self, feature: int) -> np.ndarray:
-        """Of the levels of a category, in the whole table."""
-        shares = self.clusters.shares(feature)
-        return self.sizes @ shares / (self.sizes @ shares.sum(axis=1) or 1)
+    @property
+    def shares(self) -> np.ndarray:
+        """(k,) of all rows, with the unlabelled ones."""
+        return self.sizes / (self.sizes.sum() + self.unlabelled)
+
+    @cached_property
+    def contrasts(self) -> np.ndarray:
+        return self.features.contrasts(self.clusters, self.sizes)
 
     @property
     def ranking(self) -> np.ndarray:

@@ -49,6 +49,15 @@ class Reason(StrEnum):
     MIXED_UNITS = auto()
 
 
+class Cells(StrEnum):
+    """What the table held for a number or a date."""
+
+    PLAIN = auto()
+    BOOLEANS = auto()
+    TEXT = auto()
+    TEXT_WITH_COMMA = auto()  # as its decimal mark
+
+
 class Log(NamedTuple):
     """asinh((x − origin) / unit): a logarithm that allows 0 and the other sign. It is linear within a unit."""
 
@@ -91,6 +100,7 @@ class Column(NamedTuple):
     scale: Scale = Scale()
     levels: tuple[str, ...] = ()  # of a category, commonest first. One more level, with no name, pools all others
     units: tuple[str, ...] = ()  # that its numbers are written with, such as $ or kg; two if they are mixed
+    cells: Cells = Cells.PLAIN
 
     @property
     def is_category(self) -> bool:
@@ -110,6 +120,7 @@ class Schema:
     named: bool = True  # whether the table gave the names, so that new data is matched by them
     missing_codes: tuple[float, ...] = ()  # numbers that the user gave as marks of a missing cell
     in_table_order: bool = True  # format 1 did not store where the columns that it left out stood
+    missing_words: tuple[str, ...] = ()  # the user's marks of a missing cell, as they were spelt
 
     @cached_property
     def features(self) -> list[Column]:
@@ -127,6 +138,10 @@ class Schema:
         counts = [len(column.levels) + 1 if column.is_category else 0 for column in self.features]
         return np.repeat(np.arange(len(counts)), counts)
 
+    def levels_of(self, feature: int) -> slice:
+        """Where a category stands among all the levels."""
+        return slice(*self.level_owners.searchsorted([feature, feature + 1]))
+
     def take(self, features: Iterable[int]) -> "Schema":
         """Only the features at these positions."""
         return replace(self, columns=tuple(self.features[at] for at in features))
@@ -143,3 +158,10 @@ class Schema:
             if column.transform.log:
                 values[..., at] = column.transform.log.undo(values[..., at])
         return values
+
+
+def own_name(name: str, taken: Sequence[str]) -> str:
+    """The user's column keeps its name, so one that we add gives way. Letter case does not tell names apart in SQL."""
+    while name in (each.lower() for each in taken):
+        name = f"dwkmeans_{name}"
+    return name

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from dwkmeans.model.profiles import RawSums
 
 
 def no_levels() -> np.ndarray:
@@ -26,14 +28,17 @@ class ClusterStats:
     squares: np.ndarray  # (p,)
     absolutes: np.ndarray  # (p,) 0 for a category
     owners: np.ndarray = field(default_factory=no_levels)  # (levels,) the feature that each belongs to
+    raw: RawSums | None = None  # if the pass also described the clusters
 
     @staticmethod
     def merge(parts: Sequence["ClusterStats"]) -> "ClusterStats":
         fields = ("sizes", "present", "sums", "squares", "absolutes")
-        return replace(parts[0], **{name: sum(getattr(part, name) for part in parts) for name in fields})  # type: ignore[arg-type]
+        totals: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in fields}
+        described = [part.raw for part in parts if part.raw]
+        return replace(parts[0], **totals, raw=RawSums.merge(described) if described else None)
 
     def __sizeof__(self) -> int:
-        return 3 * self.sums.nbytes  # Dask would take this for a few bytes
+        return (7 if self.raw else 3) * self.sums.nbytes  # Dask would take this for a few bytes
 
     @cached_property
     def shifts(self) -> np.ndarray:
@@ -115,8 +120,9 @@ class Tally(NamedTuple):
     stats: ClusterStats
     set_aside: np.ndarray  # (p,) cells beyond a fence
     squared_distances: float  # the weighted sum of the rows' whole distances
+    n_unusual: int = 0
 
     @staticmethod
     def merge(parts: Sequence["Tally"]) -> "Tally":
-        stats, set_aside, distances = zip(*parts, strict=True)
-        return Tally(ClusterStats.merge(stats), np.sum(set_aside, axis=0), sum(distances))
+        stats, set_aside, distances, unusual = zip(*parts, strict=True)
+        return Tally(ClusterStats.merge(stats), np.sum(set_aside, axis=0), sum(distances), sum(unusual))

@@ -17,10 +17,11 @@ MOST_BARS, MOST_PROFILE_COLUMNS, MOST_CLUSTERS = 20, 15, 30
 MOST_WRITTEN_CELLS = 130
 CONTRAST_LIMIT = 2
 MAP_SIDE = 3.7  # inches
+NO_LABEL = "#e2e6ea"
 
 
 def color(cluster: int) -> str:
-    return PALETTE[cluster % len(PALETTE)]
+    return NO_LABEL if cluster < 0 else PALETTE[cluster % len(PALETTE)]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Charts:
     def features(self) -> Chart:
         """The best columns, with the share of each one's variance that the clusters explain."""
         columns, shown = self.model.features, self.model.ranking[:MOST_BARS]
+        shown = shown[np.argsort(-columns.explained[shown], kind="stable")]
         labels = [shortened(self.model.names[column]) for column in shown]
         chart, axes = new_chart(0.22 * len(shown) + 0.1, left=label_room(labels), top=0.3, right=0.45)
         colors = [PALETTE[0] if selected else FAINT for selected in columns.selected[shown]]
@@ -51,7 +53,7 @@ class Charts:
         """A heat map of how each cluster differs from the whole in the selected columns."""
         model, clusters = self.model, self._largest()
         columns = model.ranking[: min(model.features.selected.sum(), MOST_PROFILE_COLUMNS)]
-        contrasts = np.where(words.too_small_to_describe(model)[:, None], np.nan, words.contrasts(model))[clusters][
+        contrasts = np.where(words.too_small_to_describe(model)[:, None], np.nan, model.contrasts)[clusters][
             :, columns
         ].T
         labels = [shortened(model.names[column]) for column in columns]
@@ -93,7 +95,7 @@ class Charts:
     @matplotlib.rc_context(STYLE)
     def map(self) -> Chart:
         """The rows in the two directions that part the clusters best, binned, so that no row shows."""
-        profile = self.model.profile
+        profile = self.model.map
         chart, axes = new_chart(MAP_SIDE, left=0.4, bottom=0.4)
         x, y, clusters = profile.cells[:, :3].astype(int).T
         shares = profile.cells[:, 3]
@@ -118,7 +120,24 @@ class Charts:
                 bbox=box,
                 visible=not private[cluster],
             )
-        axes.set(xticks=[], yticks=[], xlabel=self._direction(0), ylabel=self._direction(1))
+        across_label, up_label = self._directions()
+        axes.set(xticks=[], yticks=[], xlabel=across_label, ylabel=up_label)
+        return chart
+
+    @matplotlib.rc_context(STYLE)
+    def image(self) -> Chart:
+        """The cluster of each pixel of a raster, or of the middle slice of a cube."""
+        if not (image := self.model.image):
+            raise InputError("The table was no image or cube, so its labels make no picture.")
+        (height, width), labels = image.shape, image.labels
+        clusters = [*self._largest()[: len(PALETTE)], *[-1] * bool((labels < 0).any())]
+        chart, axes = new_chart(MAP_SIDE * np.clip(height / width, 0.3, 1.2), left=0.4, bottom=0.4, top=0.5)
+        pixels = np.where(labels[..., None] < 0, to_rgba_array(NO_LABEL), to_rgba_array(PALETTE)[labels % len(PALETTE)])
+        axes.imshow(pixels, aspect="equal" if 0.1 < height / width < 10 else "auto", interpolation="none")
+        down, across = (f"{shortened(dim)} ({size:,})" for dim, size in zip(image.dims, image.shape, strict=True))
+        axes.set(xticks=[], yticks=[], xlabel=across, ylabel=down, frame_on=False)
+        keys = [Patch(color=color(each), label="no data" if each < 0 else str(each)) for each in clusters]
+        chart.legend(handles=keys, loc="upper center", ncols=5, frameon=False, borderaxespad=0, handlelength=1)
         return chart
 
     @matplotlib.rc_context(STYLE)
@@ -154,13 +173,26 @@ class Charts:
     def _largest(self) -> np.ndarray:
         return np.sort(np.argsort(-self.model.sizes, kind="stable")[:MOST_CLUSTERS])
 
-    def _direction(self, axis: int) -> str:
-        loadings, columns = self.model.profile.axes[axis], self.model.profile.columns
+    def _directions(self) -> tuple[str, str]:
+        """Two directions may be led by the same column, as by two contrasts among the levels of a category."""
+        across, up = map(self._leaders, self.model.map.axes)
+        across_label, up_label = _arrow(across), _arrow(up)
+        return (
+            across_label,
+            f"another contrast in {up[0].removeprefix('higher ').removeprefix('lower ')}"
+            if up and up_label == across_label
+            else up_label,
+        )
+
+    def _leaders(self, loadings: np.ndarray) -> list[str]:
         main = [at for at in np.argsort(-np.abs(loadings))[:2] if abs(loadings[at]) > np.abs(loadings).max() / 2]
-        features = [self.model.schema.features[columns[at]] for at in main]
-        parts = [
+        features = [self.model.schema.features[self.model.map.columns[at]] for at in main]
+        return [
             ("" if column.is_category else "higher " if loadings[at] > 0 else "lower ") + shortened(column.name)
             for at, column in zip(main, features, strict=True)
         ]
-        both = ", ".join(parts)
-        return f"{both if label_room([both]) < MAP_SIDE else parts[0]} →" if parts else ""
+
+
+def _arrow(parts: list[str]) -> str:
+    both = ", ".join(parts)
+    return f"{both if label_room([both]) < MAP_SIDE else parts[0]} →" if parts else ""

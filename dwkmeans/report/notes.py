@@ -16,6 +16,7 @@ STARTS = {
     StartKind.ONE_SET: "one set of correlated columns",
     StartKind.MERGED: "merged centres",
     StartKind.GIVEN: "given centres",
+    StartKind.EARLIER: "the clusters of an earlier model",
 }
 
 
@@ -39,6 +40,19 @@ class WordedEvidence(Evidence):
         return f"The table has separate groups{count}."
 
     @property
+    def finding(self) -> str:
+        """The verdict and the agreement, for a reader who knows no statistics."""
+        finding = {
+            Structure.NONE: "The rows do not fall into groups. These clusters are arbitrary cuts: do not act on them.",
+            Structure.CONTINUOUS: "The rows shade into each other with no gaps. The clusters are segments of a range.",
+            Structure.GROUPS: "The rows fall into groups, and some or all of these stand clearly apart.",
+        }[self.structure]
+        if self.agreement is None or self.structure is Structure.NONE:
+            return finding
+        again = "much the same" if self.agreement > 0.9 else "similar" if self.agreement > 0.6 else "rather different"
+        return f"{finding} Starting the search afresh finds {again} clusters."
+
+    @property
     def k_note(self) -> str:
         return f"About as good: k = {', '.join(map(str, self.close_ks))}." if self.close_ks else ""
 
@@ -57,7 +71,12 @@ def cautions(model: Model) -> list[str]:
             f"The fit had not settled after max_iter={model.settings.max_iter} rounds. Allow more, or raise tol."
         )
     if empty := np.count_nonzero(model.sizes == 0):
-        found.append(f"{empty} of the {len(model.sizes)} clusters are empty: too few rows differ. Ask for fewer.")
+        why = (
+            "no row is near them now. They keep their numbers"
+            if model.changes
+            else "too few rows differ. Ask for fewer"
+        )
+        found.append(f"{empty} of the {len(model.sizes)} clusters are empty: {why}.")
     return found
 
 

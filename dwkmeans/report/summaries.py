@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dwkmeans.model.diagnostics import Inspection
+from dwkmeans.model.diagnostics import Changes, Inspection
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Transform
-from dwkmeans.report import notes, reasons, words
+from dwkmeans.model.statistics import Tally
+from dwkmeans.report import changes, notes, reasons, words
+from dwkmeans.report.rules import cluster_names
+from dwkmeans.report.traits import cluster_sentences
 
 MOST_LINES = 15
 
@@ -18,6 +21,7 @@ MOST_LINES = 15
 class Summary(NamedTuple):
     lines: list[str]
     values: dict[str, Any]
+    is_verbatim: bool = False  # for a program to read, so that no character may change
 
 
 def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> Summary:
@@ -42,12 +46,19 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
     )
     lines += [*_rest(len(features) - len(shown), "features.csv"), ""]
     largest = np.sort(np.argsort(-model.sizes, kind="stable")[:MOST_LINES])
-    sentences = words.cluster_sentences(model, most=2)
+    sentences = cluster_sentences(model, most=2)
     lines += _aligned(
         [("cluster", "size", ""), *((str(each), words.amount(model.sizes[each]), sentences[each]) for each in largest)],
         ">><",
     )
-    lines += [*_rest(len(model.sizes) - len(largest), "clusters.csv"), ""]
+    lines += [*_rest(len(model.sizes) - len(largest), "clusters.csv"), *filter(None, [words.unlabelled(model)]), ""]
+    if model.changes:
+        moves = changes.cluster_changes(model, model.changes)
+        lines += [
+            changes.headline(model.changes),
+            *_aligned([(f"{each:7}", moves[each]) for each in largest], "><"),
+            "",
+        ]
     if model.k_scores:
         lines.append(
             "Scores for k (higher is better): " + ", ".join(f"{k}: {score:.2f}" for k, score in model.k_scores)
@@ -57,7 +68,7 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
     lines += [f"Near-duplicates: {words.listed(group)}" for group in model.duplicate_names[:5]]
     lines += [
         evidence.verdict,
-        evidence.agreement_note,
+        *[evidence.agreement_note] * (not model.changes),
         "",
         f"Labels: {labels}",
         f"Report: {report}",
@@ -66,13 +77,16 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
         "rows": n_rows,
         "n_clusters": len(model.sizes),
         "sizes": model.sizes.tolist(),
-        "clusters": words.cluster_sentences(model),
+        "unlabelled": model.unlabelled,
+        "names": cluster_names(model),
+        "clusters": cluster_sentences(model),
         "selected": features.name[features.selected].tolist(),
         "features": features.to_dict("records"),
         "left_out": reasons.left_out(model.schema),
         "near_duplicates": model.duplicate_names,
         "k_scores": dict(model.k_scores),
         "evidence": asdict(model.evidence) | {"structured": evidence.structured, "verdict": evidence.verdict},
+        "refit": model.changes and _refit(model, model.changes),
         "inertia": model.history[-1].inertia,
         "converged": model.converged,
         "passes": model.n_passes,
@@ -84,16 +98,34 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
     return Summary(lines, values)
 
 
-def of_labels(sizes: np.ndarray, n_rows: int, drift: dict[str, str], file: str) -> Summary:
-    counts, unlabelled = [int(size) for size in sizes], n_rows - int(sizes.sum())
+def _refit(model: Model, found: Changes) -> dict[str, Any]:
+    return {
+        "kept_share": found.kept_share,
+        "earlier_shares": found.earlier_shares,
+        "shares": model.shares,
+        "moves": np.linalg.norm(changes.moves(model, found), axis=1),
+    }
+
+
+def of_labels(tally: Tally, n_rows: int, drift: dict[str, str], file: str) -> Summary:
+    counts = [int(size) for size in tally.stats.sizes]
+    unlabelled, unusual_share = n_rows - sum(counts), tally.n_unusual / n_rows
     lines = [
-        f"Labelled {n_rows:,} rows." + f" {unlabelled:,} had no usable cell, and have the label -1." * bool(unlabelled)
+        f"Labelled {n_rows:,} rows, of which {tally.n_unusual:,} ({unusual_share:.1%}) are unusual."
+        + f" {unlabelled:,} had no usable cell, and have the label -1." * bool(unlabelled)
     ]
     lines += _aligned(
         [("cluster", "size"), *((str(at), f"{size:,}") for at, size in enumerate(counts[:MOST_LINES]))], ">>"
     )
     lines += [*_rest(len(counts) - MOST_LINES, "--json"), f"Labels: {file}"]
-    return Summary(lines, {"rows": n_rows, "sizes": counts, "unlabelled": unlabelled, "drift": drift, "labels": file})
+    values = {
+        "rows": n_rows,
+        "sizes": counts,
+        "unlabelled": unlabelled,
+        "unusual": tally.n_unusual,
+        "unusual_share": unusual_share,
+    }
+    return Summary(lines, values | {"drift": drift, "labels": file})
 
 
 def of_copy(names: list[str], n_rows: int, left_out: dict[str, str], file: str) -> Summary:

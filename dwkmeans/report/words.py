@@ -1,4 +1,4 @@
-"""The model in plain sentences."""
+"""Numbers, names and lists in words."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,8 @@ import pandas as pd
 
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Column, Kind, Role
-from dwkmeans.model.statistics import ratio
+from dwkmeans.model.schema import Column, Kind
 
-#: Standard deviations by which a cluster must differ for a column to be worth a mention.
-NOTABLE = 0.3
 POOLED = "(a rare level)"
 
 
@@ -22,14 +19,6 @@ def headline(model: Model) -> str:
     return f"{clusters} in {model.n_rows:,} rows; {selected:,} of {max(used, selected):,} columns selected."
 
 
-def contrasts(model: Model) -> np.ndarray:
-    """(k, p) how far each centre lies from the overall mean, in standard deviations. A category has no sign."""
-    offsets = model.clusters.numbers - model.features.means
-    for feature in np.unique(model.clusters.owners):
-        offsets[:, feature] = np.linalg.norm(model.clusters.shares(feature) - model.overall_shares(feature), axis=1)
-    return ratio(offsets, model.features.deviations)
-
-
 def level_name(column: Column, level: int) -> str:
     return column.levels[level] if level < len(column.levels) else POOLED
 
@@ -37,63 +26,6 @@ def level_name(column: Column, level: int) -> str:
 def too_small_to_describe(model: Model) -> np.ndarray:
     """Which clusters have so few rows that their profile would be someone's record."""
     return model.sizes * max(model.n_rows / model.sizes.sum(), 1) < FEWEST_DESCRIBED_ROWS
-
-
-def cluster_sentences(model: Model, most: int = 3) -> list[str]:
-    """Each cluster's size and what sets it apart, such as "5% of rows; delay typically 124, against 2 overall"."""
-    profile, all_contrasts, private = model.profile, contrasts(model), too_small_to_describe(model)
-    copies = {name for group in model.duplicate_names for name in group[1:]}
-    places = [
-        at
-        for at, column in enumerate(profile.columns)
-        if model.features.selected[column] and model.names[column] not in copies
-    ]
-    columns = [profile.columns[at] for at in places]
-    features = model.schema.features
-    describing = [(at, column) for at, column in enumerate(profile.columns) if features[column].role is Role.DESCRIBES]
-    centers, means = model.centers, model.schema.in_data_units(model.features.means)
-
-    def clause(cluster: int, at: int, column: int) -> str:
-        if features[column].is_category:
-            return _level_clause(model, cluster, column)
-        own, overall, verb = profile.quartiles[cluster, 1, at], profile.overall[1, at], "typically"
-        if not (own - overall) * all_contrasts[cluster, column] > 0:  # the medians hide it, as with a flag
-            own, overall, verb = centers[cluster, column], means[column], "averages"
-        own_text, overall_text = (cell(features[column], value, own - overall) for value in (own, overall))
-        return f"{model.names[column]} {verb} {own_text}, against {overall_text} overall"
-
-    def example(cluster: int, column: int) -> str:
-        if features[column].is_category:
-            return f"{model.names[column]} {commonest_levels(model, column)[cluster]}"
-        return f"{model.names[column]} {cell(features[column], centers[cluster, column])}"
-
-    sentences, whole = [], "the weight" if model.weighted else "rows"
-    for cluster, size in enumerate(model.sizes):
-        strengths = np.abs(all_contrasts[cluster, columns])
-        best = [i for i in np.argsort(-strengths)[:most] if strengths[i] > max(NOTABLE, strengths.max() / 4)]
-        if private[cluster]:
-            clauses = ["too few to describe" if size else "empty"]
-        elif best:
-            clauses = [clause(cluster, places[i], columns[i]) for i in best]
-        else:
-            examples = [example(cluster, column) for column in columns[:most]]
-            clauses = [f"near the average in the selected columns ({', '.join(examples)})"]
-        if not private[cluster]:
-            notable = [pair for pair in describing if abs(all_contrasts[cluster, pair[1]]) > NOTABLE]
-            clauses += [clause(cluster, *pair) for pair in notable[:most]]
-        sentences.append("; ".join([f"{percent(size / model.sizes.sum())} of {whole}", *clauses]))
-    return sentences
-
-
-def commonest_levels(model: Model, feature: int) -> list[str]:
-    return [level_name(model.schema.features[feature], at) for at in model.clusters.shares(feature).argmax(axis=1)]
-
-
-def _level_clause(model: Model, cluster: int, feature: int) -> str:
-    """About the level that the cluster has most in excess."""
-    own, overall = model.clusters.shares(feature)[cluster], model.overall_shares(feature)
-    column, level = model.schema.features[feature], int(np.argmax(own - overall))
-    return f"{column.name} is {level_name(column, level)} in {own[level]:.0%}, against {overall[level]:.0%} overall"
 
 
 def cell(column: Column, value: float, resolution: float | None = None) -> str:
@@ -122,6 +54,21 @@ def percent(share: float) -> str:
     if 0.02 <= share <= 0.99 or share in (0, 1):
         return f"{share:.0%}"
     return f"{share:.{1 - math.floor(math.log10(100 * min(share, 1 - share)))}%}"
+
+
+def unlabelled(model: Model) -> str:
+    if not model.unlabelled:
+        return ""
+    rows = f"A weight of {amount(model.unlabelled)}" if model.weighted else f"{amount(model.unlabelled)} of the rows"
+    return f"{rows} ({percent(unlabelled_share(model))}) had no usable cell, and got the label -1."
+
+
+def unlabelled_share(model: Model) -> float:
+    return model.unlabelled / (model.unlabelled + model.sizes.sum())
+
+
+def in_prose(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -1,5 +1,6 @@
 """Summaries of all columns of a sample at once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,14 @@ def sorted_columns(values: np.ndarray) -> np.ndarray:
         columns[:, start : start + SLAB_ROWS] = values[start : start + SLAB_ROWS].T
     columns.sort(axis=1)
     return columns
+
+
+def quantiles(ordered: np.ndarray, shares: Sequence[float], *, fewest: int = 1) -> np.ndarray:
+    """(shares, p) of `sorted_columns`, interpolated as pandas does. NaN for a column of under `fewest` cells."""
+    counts, columns = ordered.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1), np.arange(len(ordered))
+    places = np.multiply.outer(shares, counts - 1)
+    below, above = (ordered[columns, nearest(places).astype(int)].astype(float) for nearest in (np.floor, np.ceil))
+    return np.where(counts >= fewest, below + (above - below) * (places % 1), np.nan)
 
 
 def outline(ordered: np.ndarray, core_share: float, most_dropped: int) -> Outline:

@@ -32,6 +32,8 @@ from dwkmeans.scan.simd import (
 TILE = 64
 #: Centres that are compared with a strip of rows at once.
 GROUP = 4
+#: What is found for each row: the nearest centre, its distance, and that of the next.
+RANKS = 3
 
 Array = np.ndarray
 
@@ -96,17 +98,30 @@ def _count_levels(labels: Array, weights: Array, levels: Any) -> None:
 
 
 @step
+def _rank(distance: Any, center: int, ranks: Any) -> Any:
+    """The nearest centre, its distance and that of the next, once this centre has had its turn."""
+    label, best, second = ranks
+    beaten = if_less(distance, best, best, distance)
+    return (
+        if_less(distance, best, center, label),
+        if_less(distance, best, distance, best),
+        if_less(beaten, second, beaten, second),
+    )
+
+
+@step
 def _nearest(
     tile: Array, targets: Array, starts: Array, stride: int, holes: bool, found: Array, cells: Array, ahead: int
 ) -> None:
-    """Put each row's nearest centre in found[0] and its squared distance in found[1].
+    """Put each row's nearest centre in found[0], and its two least squared distances in found[1] and found[2].
 
+    Any further rows of `found` get the distances to all centres.
     The distances to each group of centres start from its part of `starts`, which lie `stride` apart.
     """
     width = targets.shape[1]
     line, end = ahead, ahead + TILE * width
     for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
-        best, label = full_strip(tile, np.inf), full_strip(tile, 0)
+        ranks = full_strip(tile, 0), full_strip(tile, np.inf), full_strip(tile, np.inf)
         for group in range(len(targets)):
             at = group * stride + row
             a, b = load_strip(starts, at), load_strip(starts, at + TILE)
@@ -121,12 +136,17 @@ def _nearest(
                 prefetch(cells, line)
                 prefetch(cells, line + 64 // cells.itemsize)
                 line = min(line + 128 // cells.itemsize, end)
-            label, best = if_less(a, best, GROUP * group, label), if_less(a, best, a, best)
-            label, best = if_less(b, best, GROUP * group + 1, label), if_less(b, best, b, best)
-            label, best = if_less(c, best, GROUP * group + 2, label), if_less(c, best, c, best)
-            label, best = if_less(d, best, GROUP * group + 3, label), if_less(d, best, d, best)
-        store(found, row, label)
-        store(found, TILE + row, best)
+            first = GROUP * group
+            ranks = _rank(d, first + 3, _rank(c, first + 2, _rank(b, first + 1, _rank(a, first, ranks))))
+            if len(found) > RANKS:
+                at = (RANKS + first) * TILE + row
+                store(found, at, a)
+                store(found, at + TILE, b)
+                store(found, at + 2 * TILE, c)
+                store(found, at + 3 * TILE, d)
+        store(found, row, ranks[0])
+        store(found, TILE + row, ranks[1])
+        store(found, 2 * TILE + row, ranks[2])
 
 
 @step
@@ -161,19 +181,19 @@ def assign_and_tally(
     geometry: tuple[Array, Array, Array, Array, Array],
     levels: tuple[Array, ...],
     scratch: tuple[Array, Array, Array, Array, Array, Array],
-    labels: Array,
-    distances: Array,
+    by_row: tuple[Array, Array, Array, Array],
     totals: tuple[Array, Array, Array, Array],
 ) -> int:
     """Give each row its nearest centre and add its residuals to `totals`, in one read.
 
-    Empty `row_weights` count every row once. Empty `totals`, or empty `labels` and `distances`, are not filled.
+    Empty `row_weights` count every row once. Empty `totals`, or empty arrays `by_row`, are not filled.
     Returns a row whose distance is infinite, or −1.
     """
     origin, roots, counted, targets, centers = geometry
     has_levels, starts = len(levels[0]) > 0, levels[7]
     stride = GROUP * TILE if has_levels else 0
     tile, last_tile, found, usable, tile_labels, weights = scratch
+    labels, distances, margins, all_distances = by_row
     counts = totals[0]
     n_rows, width = rows.shape
     lost = -1
@@ -198,9 +218,19 @@ def assign_and_tally(
         for row in range(size):
             tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
             lost = max(lost, first + row if found[1, row] == np.inf else -1)
-        own_labels, own_distances = labels[first : first + size], distances[first : first + size]
+        own = slice(first, first + size)
+        own_labels, own_distances, own_margins, own_table = (
+            labels[own],
+            distances[own],
+            margins[own],
+            all_distances[own],
+        )
         for row in range(len(own_labels)):
             own_labels[row], own_distances[row] = tile_labels[row], found[1, row]
+            own_margins[row] = found[2, row] - found[1, row]
+        for row in range(len(own_table)):
+            for center in range(own_table.shape[1]):
+                own_table[row, center] = found[RANKS + center, row]
         if not len(counts):
             continue
 

@@ -2,55 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Schema
-from dwkmeans.model.statistics import ClusterStats, Tally
-from dwkmeans.scan.block import Block, frozen
-from dwkmeans.scan.kernels import complete_distances
-from dwkmeans.scan.scanner import Assignment, Scanner
+from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.scan.block import Block
+from dwkmeans.scan.raw_sums import raw_sums
+from dwkmeans.scan.scanner import Scanner
 from dwkmeans.scan.transforms import Transformer
 
 
 class Labeller:
     """Small enough to send to every worker."""
 
-    def __init__(self, schema: Schema, clusters: Clusters, variances: np.ndarray | None = None) -> None:
-        """`variances` are those of the features within the clusters. Only `measure` needs them."""
-        self.clusters, self._names, self._transformer = clusters, schema.names, Transformer.of(schema)
-        if variances is not None:
-            transforms = [(*column.transform.cap, *(column.transform.log or (0, 0))) for column in schema.features]
-            self._terms = np.c_[clusters.factors, clusters.factors * variances, transforms]
-            self._has_limits = np.array([column.transform.has_limits for column in schema.features])
+    def __init__(self, schema: Schema, clusters: Clusters) -> None:
+        self.clusters, self._schema, self._transformer = clusters, schema, Transformer.of(schema)
 
     def labels(self, block: Block) -> np.ndarray:
         with self._scanner(block) as scanner:
             return scanner.assign(self.clusters.centers).labels
 
-    def measure(self, block: Block) -> tuple[Assignment, Tally]:
-        """A distance here covers every cell, so that an extreme row is far and a row with holes is not near."""
+    def describe(self, block: Block, shown: np.ndarray) -> ClusterStats:
+        """A sweep that also sums the raw cells, and keeps the labels of the rows `shown`."""
         with self._scanner(block) as scanner:
             stats = scanner.sweep(self.clusters.centers)
-        (labels, distances), set_aside = scanner.assignment, np.zeros(len(self._names))
-        has_holes = (stats.present[:, : len(set_aside)] < stats.sizes[:, None]).any(axis=0) | (
-            block.weights is not None
-        )
-        if len(columns := np.flatnonzero(self._has_limits | (has_holes & self.clusters.used))):
-            cells, centers = (frozen(block.values), scanner.values), frozen(self.clusters.centers)
-            complete_distances(*cells, labels, columns, self._terms[columns], centers, (distances, set_aside))
-        counted = np.where(labels >= 0, distances, 0)
-        total = (
-            counted.sum(dtype=float)
-            if block.weights is None
-            else counted[block.weights > 0] @ block.weights[block.weights > 0]
-        )
-        return scanner.assignment, Tally(stats, set_aside, float(total))
-
-    def tally(self, block: Block) -> Tally:
-        return self.measure(block)[1]
+        labels = scanner.assignment.labels
+        return replace(stats, raw=raw_sums(block, scanner.values, stats.owners, labels, self._origins, shown))
 
     def sweep(self, block: Block) -> ClusterStats:
         with self._scanner(block, labelled=False) as scanner:
@@ -59,14 +41,19 @@ class Labeller:
     def transformed(self, block: Block) -> Block:
         return Block(self._transformer.apply(block.values, block.dictionaries), block.weights)
 
+    @cached_property
+    def _origins(self) -> np.ndarray:
+        centers = self._schema.in_data_units(self.clusters.numbers)
+        return np.vstack([centers, np.median(centers, axis=0)])
+
     @contextmanager
-    def _scanner(self, block: Block, *, labelled: bool = True) -> Iterator[Scanner]:
+    def _scanner(self, block: Block, **keeps: bool) -> Iterator[Scanner]:
         """Afterwards it refuses a row that had no distance."""
-        yield (scanner := Scanner(self.transformed(block), self.clusters, labelled=labelled))
+        yield (scanner := Scanner(self.transformed(block), self.clusters, **keeps))
         if scanner.lost_row >= 0:
             row = block.values[scanner.lost_row]
             column = np.nanargmax(np.abs(row) * np.sqrt(self.clusters.factors))
-            raise unusable_value(self._names[column], row[column])
+            raise unusable_value(self._schema.names[column], row[column])
 
 
 def unusable_value(column: str, value: float) -> InputError:

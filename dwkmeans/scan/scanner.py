@@ -1,23 +1,22 @@
 """One read of some rows: their nearest centres, and statistics that merge by addition."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Block, Sample, frozen
-from dwkmeans.scan.kernels import GROUP, TILE, assign_and_tally
+from dwkmeans.scan.kernels import GROUP, RANKS, TILE, assign_and_tally
 from dwkmeans.scan.levels import LevelTables
-from dwkmeans.scan.simd import LANES
+from dwkmeans.scan.simd import LANES, aligned
 
 
 class Assignment(NamedTuple):
     labels: np.ndarray  # (n,) int32; −1 for a row with no usable cell
     squared_distances: np.ndarray  # (n,)
+    margins: np.ndarray  # (n,) how much larger the squared distance to the next centre is
 
 
 def sweep(rows: Block | Sample, clusters: Clusters) -> ClusterStats:
@@ -28,10 +27,19 @@ def assign(rows: Block | Sample, clusters: Clusters) -> Assignment:
     return Scanner(rows, clusters).assign(clusters.centers)
 
 
+def all_distances(rows: Block | Sample, clusters: Clusters) -> np.ndarray:
+    """(n, k) squared."""
+    scanner = Scanner(rows, clusters, labelled=False, tabulated=True)
+    scanner.assign(clusters.centers)
+    return scanner.table
+
+
 class Scanner:
     """Scans the same rows under the same distance for one set of k centres after another."""
 
-    def __init__(self, rows: Block | Sample, clusters: Clusters, *, labelled: bool = True) -> None:
+    def __init__(
+        self, rows: Block | Sample, clusters: Clusters, *, labelled: bool = True, tabulated: bool = False
+    ) -> None:
         """Without `labelled`, a scan keeps no result for each row, which on narrow rows is half of its time."""
         (n, p), k = rows.values.shape, len(clusters)
         dtype, padded = rows.values.dtype, -(-p // LANES) * LANES
@@ -42,18 +50,20 @@ class Scanner:
         self._roots[self._levels.features] = 0  # a code is no number
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
         # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
-        self._tables = _aligned((3, padded // LANES, k, LANES), np.float64)
-        self._spreads = _aligned((2, padded), np.float64)
+        self._tables = aligned((3, padded // LANES, k, LANES), np.float64)
+        self._spreads = aligned((2, padded), np.float64)
         self._scratch = (
-            _aligned((padded, TILE), dtype),
+            aligned((padded, TILE), dtype),
             np.zeros((TILE + LANES, p), dtype),
-            np.empty((2, TILE), dtype),
+            np.empty((RANKS + len(self._targets) * tabulated, TILE), dtype),
             np.empty(TILE, dtype),
             np.empty(TILE, np.int32),
             np.empty(TILE),
         )
         #: The outcome of the latest scan, which the next one overwrites.
-        self.assignment = Assignment(np.empty(n * labelled, np.int32), np.empty(n * labelled, dtype))
+        self.assignment = Assignment(np.empty(n * labelled, np.int32), *np.empty((2, n * labelled), dtype))
+        #: If it is `tabulated`, each row's squared distance to every centre.
+        self.table = np.empty((n * tabulated, k), dtype)
         #: A row whose distance was infinite in the latest scan, or −1.
         self.lost_row = -1
 
@@ -92,14 +102,7 @@ class Scanner:
         grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).copy()
         geometry = self._origin, self._roots, self._counted, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
+        by_row = *self.assignment, self.table
         self.lost_row = assign_and_tally(
-            self.values, self._weights, geometry, self._levels.arguments, self._scratch, *self.assignment, totals
+            self.values, self._weights, geometry, self._levels.arguments, self._scratch, by_row, totals
         )
-
-
-def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + 64, np.uint8)
-    start = -buffer.ctypes.data % 64
-    return buffer[start : start + size].view(dtype).reshape(shape)

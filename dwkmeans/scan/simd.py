@@ -4,17 +4,20 @@ LLVM does not keep a tile of accumulators in registers when it vectorises a loop
 vectors here are LLVM's portable ones: it splits each into as many registers as the CPU needs.
 Offsets count the elements of a C-ordered array, and nothing checks them.
 
-Numba's cache watches only the file of a kernel: touch `kernels.py` after changing this one.
+Numba's cache watches only the file of a kernel: touch the files of kernels after changing this one.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 from dwkmeans.scan.numba_internals import array_data, get_or_insert_function, unpack_tuple
 
@@ -27,6 +30,14 @@ SQUARE_BYTES = 64
 
 _INT32 = ir.IntType(32)
 Typed = tuple[Any, Callable[..., Any]]  # a signature and the function that emits its code
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + 64, np.uint8)
+    start = -buffer.ctypes.data % 64
+    return buffer[start : start + size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):

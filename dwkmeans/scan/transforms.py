@@ -12,10 +12,17 @@ SLAB_CELLS = 100_000  # few enough to stay in the cache while columns are picked
 
 
 class Transformer:
-    def __init__(self, transforms: Sequence[Transform], levels: Mapping[int, Sequence[str]] | None = None) -> None:
+    def __init__(
+        self,
+        transforms: Sequence[Transform],
+        levels: Mapping[int, Sequence[str]] | None = None,
+        missing_words: Sequence[str] = (),
+    ) -> None:
+        missing = dict.fromkeys(map(level_key, missing_words), np.nan)
         self._levels = {
             at: {level_key(text): code for code, text in enumerate(own)} for at, own in (levels or {}).items()
         }
+        self._numbers = {at: missing | own for at, own in self._levels.items()}
         self._is_needed = any(transform.has_limits or transform.log for transform in transforms)
         self._limits = np.array([(*transform.fence, *transform.cap) for transform in transforms]).T.copy()
         self._logged = np.flatnonzero([transform.log is not None for transform in transforms])
@@ -24,7 +31,7 @@ class Transformer:
     @staticmethod
     def of(schema: Schema) -> "Transformer":
         levels = {at: column.levels for at, column in enumerate(schema.features) if column.is_category}
-        return Transformer([column.transform for column in schema.features], levels)
+        return Transformer([column.transform for column in schema.features], levels, schema.missing_words)
 
     def apply(self, values: np.ndarray, dictionaries: Mapping[int, Sequence[str]] | None = None) -> np.ndarray:
         """A category's codes, which are those of `dictionaries`, become the numbers of its levels."""
@@ -36,7 +43,7 @@ class Transformer:
         if len(self._logged):
             self._take_logs(result)
         if self._levels:
-            tables = [_level_numbers(levels, (dictionaries or {})[at]) for at, levels in self._levels.items()]
+            tables = [self._level_numbers(at, (dictionaries or {})[at]) for at in self._levels]
             firsts = np.cumsum([0, *map(len, tables)])
             recode(result, np.array(list(self._levels)), firsts, np.concatenate(tables).astype(values.dtype))
         return result
@@ -47,9 +54,9 @@ class Transformer:
             slab = values[start : start + step]
             slab[:, self._logged] = log.apply(slab.take(self._logged, axis=1))
 
-
-def _level_numbers(levels: dict[str, int], texts: Sequence[str]) -> np.ndarray:
-    """A text that is no named level belongs to the pooled one, which comes last."""
-    if not levels:
-        return np.zeros(len(texts))
-    return np.array([levels.get(level_key(text), len(levels)) for text in texts], float)
+    def _level_numbers(self, feature: int, texts: Sequence[str]) -> np.ndarray:
+        """A text that is no named level belongs to the pooled one, which comes last."""
+        numbers, pooled = self._numbers[feature], len(self._levels[feature])
+        if not pooled:
+            return np.zeros(len(texts))
+        return np.array([numbers.get(level_key(text), pooled) for text in texts], float)

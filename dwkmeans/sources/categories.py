@@ -10,7 +10,7 @@ from dwkmeans.sources.numbers import MISSING, Cells, NumberFormat, as_text, is_b
 
 #: These mark a missing number, but NA may be Namibia, and the others may be answers.
 MAY_BE_LEVELS = ("NA", "na", "None", "-")
-_NEVER_LEVELS = [word for word in MISSING if word not in MAY_BE_LEVELS]
+NEVER_LEVELS = [word for word in MISSING if word not in MAY_BE_LEVELS]
 BOOLEANS = ["true", "false"]
 LARGEST_WHOLE = 2.0**63
 
@@ -45,7 +45,7 @@ def spelt(values: pa.Array, style: NumberFormat) -> pa.Array:
 
 def is_level(texts: pa.Array, style: NumberFormat) -> np.ndarray:
     """Which of these spelt values do not mark a missing cell."""
-    is_missing = pc.or_(pc.is_null(texts), pc.is_in(texts, pa.array(_NEVER_LEVELS)))
+    is_missing = pc.or_(pc.is_null(texts), pc.is_in(texts, pa.array(NEVER_LEVELS)))
     if style.na_values:
         marks = pc.utf8_lower(spelt(pa.array(style.na_values), style))
         is_missing = pc.or_(is_missing, pc.is_in(pc.utf8_lower(texts), marks))

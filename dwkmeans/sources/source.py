@@ -31,6 +31,7 @@ class Source(ABC):
     tabular: bool = True  # False for arrays
     worth_caching: bool = True  # False where reading a block again costs next to nothing
     layout: Layout | None = None  # of the labels, where the rows are the cells of an image or a cube
+    index: Any = None  # of a pandas DataFrame
     watch: Watch | None = None  # over its files, from the moment that it was opened
 
     @abstractmethod

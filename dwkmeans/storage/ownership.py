@@ -6,6 +6,7 @@ was written beside it. Results of format 1 have neither, and are known by their 
 
 import contextlib
 import json
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,8 @@ from dwkmeans.storage.locations import ZARR_MARKERS, Location
 MARK = "dwkmeans"
 SUCCESS = "_SUCCESS"
 LABEL_FILES = ("labels.zarr", "labels.parquet")
+#: CSV has no metadata. Our labels are known by their header, whose quotes a spreadsheet drops when it saves them.
+LABEL_HEADER = re.compile(rb'"\w*source_file","\w*source_row",.*"\w*confidence","\w*unusual"\n')
 FORMAT_1_RUN_FILES = ("model.json", "features.csv", "clusters.csv", "report.html", "run.toml")
 
 
@@ -40,11 +43,13 @@ def results_in(folder: Location) -> set[str]:
 
 
 def is_result(place: Location) -> bool:
-    """Whether this is a model, a Parquet file or a Zarr store that we wrote, with nothing added since."""
+    """Whether this is a model, a Parquet or CSV file or a Zarr store that we wrote, with nothing added since."""
     if place.is_folder():
         return _is_our_store(place)
     if place.name == "model.json":
         return _json(place).get("format") == "dwkmeans model"
+    if place.name.endswith(".csv"):
+        return place.exists() and bool(LABEL_HEADER.match(place.fs.cat_file(place.path, start=0, end=1 << 16)))
     return place.exists() and _is_our_parquet(place)
 
 

@@ -1,17 +1,18 @@
 """Writes one Parquet file from a stream of row blocks."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dwkmeans.scan.scanner import Assignment
+from dwkmeans.model.schema import own_name
+from dwkmeans.scan.judge import Verdicts
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.ownership import MARK
 
-OWN_COLUMNS = ("source_file", "source_row", "cluster", "distance")
+OWN_COLUMNS = ("source_file", "source_row", *Verdicts._fields)
 
 
 def write_parquet(file: Location, tables: Iterator[pa.Table]) -> None:
@@ -30,22 +31,15 @@ def write_parquet(file: Location, tables: Iterator[pa.Table]) -> None:
         writer.add_key_value_metadata({MARK: "result"})
 
 
-def label_table(origins: list[tuple[str, slice]], found: Assignment, kept: pa.Table | None) -> pa.Table:
+def label_table(origins: list[tuple[str, slice]], found: Verdicts, kept: pa.Table | None) -> pa.Table:
     """Labels beside what it takes to join them back."""
     lengths = [rows.stop - rows.start for _, rows in origins]
     files = pa.DictionaryArray.from_arrays(
         np.repeat(np.arange(len(origins), dtype=np.int32), lengths), [name for name, _ in origins]
     )
     rows = np.concatenate([np.arange(rows.start, rows.stop) for _, rows in origins])
-    distances = pa.array(np.sqrt(found.squared_distances), mask=found.labels < 0)
+    verdicts = [pa.array(column, from_pandas=True) for column in found]
     names = kept.column_names if kept else []
     own = [own_name(name, names) for name in OWN_COLUMNS]
-    columns = [files, rows, *(kept.columns if kept else ()), found.labels, distances]
+    columns = [files, rows, *(kept.columns if kept else ()), *verdicts]
     return pa.table(columns, names=[*own[:2], *names, *own[2:]])
-
-
-def own_name(name: str, kept: Sequence[str]) -> str:
-    """A kept column keeps its name, so ours gives way. Letter case does not tell names apart in SQL."""
-    while name in (each.lower() for each in kept):
-        name = f"dwkmeans_{name}"
-    return name

@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike
 from zarr.codecs import BloscCodec
 
 from dwkmeans.errors import InputError
+from dwkmeans.model.schema import own_name
+from dwkmeans.scan.judge import Verdicts
 from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.ownership import MARK
@@ -80,8 +82,8 @@ class _ColumnWriter:
         self._chunks.append(np.asarray(cells, dtype))
 
 
-def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int, ...], layout: Layout | None) -> None:
-    """A group with the array `cluster`, which xarray opens with the input's dimensions and coordinates."""
+def write_labels(place: Location, blocks: Iterable[Verdicts], shape: tuple[int, ...], layout: Layout | None) -> None:
+    """A group with an array for each verdict, which xarray opens with the input's dimensions and coordinates."""
     store, attributes = place.zarr_store(read_only=False), {}
     if layout and layout.coords:
         import xarray
@@ -91,16 +93,30 @@ def write_labels(place: Location, blocks: Iterable[np.ndarray], shape: tuple[int
             coordinates.to_zarr(store, consolidated=False, zarr_format=3, write_empty_chunks=True)
         if extra := [str(name) for name in layout.coords if name not in layout.dims]:
             attributes = {"coordinates": " ".join(extra)}
-    zarr.open_group(store, mode="a").attrs[MARK] = ["cluster", *map(str, layout.coords if layout else ())]
+    coords = [*map(str, layout.coords if layout else ())]
+    names = [own_name(name, [*coords, *(layout.dims if layout else ())]) for name in Verdicts._fields]
+    zarr.open_group(store, mode="a").attrs[MARK] = [*names, *coords]
     dims = layout.dims if layout else ("row",)
-    array = _create(store, "cluster", shape, np.int32, fill_value=-1, dimension_names=dims, attributes=attributes)
-    _fill(array, (block.reshape(-1, *shape[_row_axis(shape) + 1 :]) for block in blocks))
+    options: dict[str, Any] = {"dimension_names": dims, "attributes": attributes, "axis": _row_axis(shape)}
+    writers: list[_Chunks] = []
+    for verdicts in blocks:
+        writers = writers or [
+            _Chunks(_create(store, name, shape, cells.dtype, fill_value=fill, **options))
+            for name, cells, fill in zip(names, verdicts, (-1, np.nan, np.nan, False), strict=True)
+        ]
+        for writer, cells in zip(writers, verdicts, strict=True):
+            writer.append(cells.reshape(-1, *shape[_row_axis(shape) + 1 :]))
 
 
 def _create(
-    store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, nbytes: int = CHUNK_BYTES, **options: Any
+    store: Any,
+    name: str | None,
+    shape: tuple[int, ...],
+    dtype: DTypeLike,
+    nbytes: int = CHUNK_BYTES,
+    axis: int = 0,
+    **options: Any,
 ) -> zarr.Array:
-    axis = _row_axis(shape) if name == "cluster" else 0
     length = min(max(nbytes // (math.prod(shape[axis + 1 :]) * np.dtype(dtype).itemsize), 1), shape[axis])
     codec = BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
     return zarr.create_array(

@@ -26,7 +26,7 @@ def test_fit_writes_a_run_that_repeats(cli, large):
     store("data.zarr", large[0])
     printed = cli("fit data.zarr -k 4 -o run --top 5")
     files = {"model.json", "labels.zarr", "features.csv", "clusters.csv", "report.html", "run.toml", "_SUCCESS"}
-    assert set(os.listdir("run")) == files
+    assert set(os.listdir("run")) == files | {"profiles.csv", "rules.csv"}
     assert "4 clusters in 120,000 rows; 5 of 15 columns selected." in printed.out
     assert "blocks" in printed.err and "\x1b" not in printed.err and "\r" not in printed.err
     labels = zarr.open_group("run/labels.zarr", mode="r")["cluster"][:]
@@ -93,16 +93,19 @@ def test_overwrite_replaces_results_and_no_other_data(cli, table):
         "select run t.parquet -o s.zarr",
         "predict run t.parquet -o p.zarr",
         "predict run t.parquet -o p.parquet",
+        "predict run t.parquet -o p.csv",
     ):
         cli(line)
         cli(f"{line} --overwrite")
     table[:3].to_parquet("lake.parquet", partition_cols=["id"])
     zarr.open_group("group.zarr", mode="w").create_array("mine", data=np.ones(3))
+    table.to_csv("mine.csv")
     before = sorted(Path().rglob("*"))
+    assert "other data" in cli("predict run t.parquet -o mine.csv --overwrite", code=2).err
     assert "other data" in cli("select run t.parquet -o lake.parquet --overwrite", code=2).err
     assert "other data" in cli("convert t.parquet group.zarr --overwrite", code=2).err
     assert "holds a fit" in cli("predict run t.parquet --config run/run.toml --overwrite", code=2).err
-    assert ".parquet or .zarr" in cli("predict run t.parquet -o labels.csv", code=2).err
+    assert ".csv or .zarr" in cli("predict run t.parquet -o labels.xlsx", code=2).err
     assert sorted(Path().rglob("*")) == before
 
 

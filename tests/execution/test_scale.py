@@ -116,7 +116,7 @@ def test_a_pass_stays_within_the_memory_formula(tmp_path, shape, chunks, k):
     table = data.table(data.features, data.plan(data.features, size))
     transform = Transform((-9.0, 9.0), (-5.0, 5.0), Log(0.0, 1.0))
     schema = Schema(tuple(Column(name, transform=transform) for name in data.features))
-    run = partial(table.scan, schema, Clusters(values[:k].astype(float), np.ones(shape[1])))
+    run = partial(table.describe, schema, np.empty(0, int), Clusters(values[:k].astype(float), np.ones(shape[1])))
     with dask.config.set(scheduler="sync"):
         run()
         tracemalloc.start()

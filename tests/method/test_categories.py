@@ -14,7 +14,7 @@ from scipy.stats import chi2_contingency
 from tables import ari, mixed
 
 from dwkmeans import InputError, WKMeans, open_table
-from dwkmeans.report.words import cluster_sentences
+from dwkmeans.report.traits import cluster_sentences
 
 TABLE, GROUPS = mixed()
 CATEGORIES, REAL = ["plan", "region", "colour"], ["spend", "plan", "region", "visits"]

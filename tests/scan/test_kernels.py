@@ -12,7 +12,7 @@ from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Block
-from dwkmeans.scan.scanner import assign, sweep
+from dwkmeans.scan.scanner import all_distances, assign, sweep
 from dwkmeans.scan.survey import plan_draws, survey_block
 
 seeds, dtypes = st.integers(0, 1000), st.sampled_from(["float32", "float64"])
@@ -34,11 +34,14 @@ def test_sweep_matches_numpy(n, p, k, dtype, missing, weighted, seed):
     centers, factors = rng.standard_normal((k, p)), rng.random(p) + 0.01
     weights = rng.integers(0, 4, n).astype(float) if weighted else None
 
-    labels, distances = assign(Block(values), Clusters(centers, factors))
+    labels, distances, margins = assign(Block(values), Clusters(centers, factors))
     expected, usable = squared_distances(values, centers, factors), ~np.isnan(values).all(axis=1)
     assert ((labels >= 0) == usable).all()
     np.testing.assert_allclose(distances, expected.min(axis=1), rtol=1e-4, atol=1e-5)
     np.testing.assert_allclose(expected[np.arange(n), labels], expected.min(axis=1), rtol=1e-4, atol=1e-5)
+    second = np.sort(np.c_[expected, np.full(n, np.inf)], axis=1)[:, 1]
+    np.testing.assert_allclose(distances + margins, second, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(all_distances(Block(values), Clusters(centers, factors)), expected, rtol=1e-4, atol=1e-5)
 
     stats = sweep(Block(values, weights), Clusters(centers, factors))
     members = (labels == np.arange(k)[:, None]) * (1 if weights is None else weights)

@@ -123,5 +123,5 @@ def test_sftp_in_and_out(served, cli):
         np.testing.assert_array_equal(read(f"{url}/{name}"), TABLE)
     for flag in ("", "--overwrite"):
         cli(f"fit {url}/t.parquet -k 3 -o {url}/run {flag}")
-    assert len(os.listdir("served/run")) == 7 and WKMeans.load(f"{url}/run").n_clusters_ == 3
+    assert len(os.listdir("served/run")) == 9 and WKMeans.load(f"{url}/run").n_clusters_ == 3
     assert not any(b"hush" in file.read_bytes() for file in Path("served/run").iterdir())

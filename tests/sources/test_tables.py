@@ -154,7 +154,7 @@ def test_hive_partitions_in_natural_order(cli):
     table.assign(month=np.arange(1200) // 100 + 1, id=np.arange(1200)).to_parquet("data", partition_cols=["month"])
     cli("fit data -k 3 -o run --keep id,month --exclude id")
     labels = pd.read_parquet("run/labels.parquet")
-    assert list(labels) == ["source_file", "source_row", "id", "month", "cluster", "distance"]
+    assert list(labels) == ["source_file", "source_row", "id", "month", "cluster", "distance", "confidence", "unusual"]
     assert labels.id.tolist() == list(range(1200))
     assert (labels.month == labels.id // 100 + 1).all() and (labels.source_row == labels.id % 100).all()
     assert "month=10" in labels.source_file[950]

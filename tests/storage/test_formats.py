@@ -4,12 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from tables import ari, frame
 
-from dwkmeans import WKMeans, open_table
+from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.execution.table import Table
 from dwkmeans.sources.frames.pandas import Frame
 
@@ -31,6 +32,18 @@ def test_a_model_is_whole(tmp_path, saved_again):
     pd.testing.assert_frame_equal(model.describe(), pd.read_csv(FORMAT_1 / "run/clusters.csv", index_col="cluster"))
     assert list(model.left_out_) == ["price"] and "$" not in model.left_out_["price"]
     model.report(tmp_path / "report.html")
+
+
+def test_a_model_does_what_later_releases_added():
+    model = WKMeans.load(FORMAT_1 / "run")
+    found = model.assign(TABLE)
+    assert found.confidence.median() > 0.9 and found.unusual.mean() < 0.05 and model.profiles()["median"].notna().any()
+    np.testing.assert_array_equal(duckdb.from_df(TABLE).query("rows", model.to_sql()).df().cluster, LABELS.cluster)
+    with pytest.raises(InputError, match="Refit"):
+        model.rules()
+    refit = WKMeans(init=model).fit(TABLE)
+    np.testing.assert_array_equal(refit.labels_, LABELS.cluster)
+    assert refit.rules().recall.min() > 0.9
 
 
 def test_a_model_with_no_transform_opens():

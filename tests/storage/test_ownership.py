@@ -158,7 +158,7 @@ def test_a_kept_column_keeps_its_name(cli, run):
     TABLE.assign(distance=np.arange(600), Cluster="mine").to_parquet("new.parquet")
     assert "'dwkmeans_distance'" in cli("predict run new.parquet --keep distance,Cluster -o out.parquet").err
     labels = pd.read_parquet("out.parquet")
-    assert list(labels)[2:] == ["distance", "Cluster", "dwkmeans_cluster", "dwkmeans_distance"]
+    assert list(labels)[2:] == ["distance", "Cluster", "dwkmeans_cluster", "dwkmeans_distance", "confidence", "unusual"]
     assert labels.distance.tolist() == list(range(600))
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -17,7 +18,6 @@ from tables import blobs, mixed, store
 
 from dwkmeans import InputError, WKMeans
 from dwkmeans.execution.table import Table
-from dwkmeans.jobs import fit
 from dwkmeans.storage.lease import lease
 from dwkmeans.storage.locations import Location
 
@@ -40,14 +40,18 @@ def contents(folder):
 def sweeps(monkeypatch):
     """Counts the passes after the survey, and fails the one whose number is `fail_at`."""
 
-    def sweep(*arguments):
-        sweep.count += 1
-        if sweep.count == sweep.fail_at:
-            raise OSError("stopped")
-        return real(*arguments)
+    def counted(real):
+        def run(*arguments):
+            sweep.count += 1
+            if sweep.count == sweep.fail_at:
+                raise OSError("stopped")
+            return real(*arguments)
 
-    real, sweep.count, sweep.fail_at = Table.scan, 0, None
-    monkeypatch.setattr(Table, "scan", sweep)
+        return run
+
+    sweep = SimpleNamespace(count=0, fail_at=None)
+    for name in ("scan", "describe"):
+        monkeypatch.setattr(Table, name, counted(getattr(Table, name)))
     return sweep
 
 
@@ -104,7 +108,7 @@ def test_a_resumed_fit_keeps_the_schema_and_the_start_that_it_stored(tmp_path, s
     sweeps.fail_at, model = sweeps.count + 2, WKMeans(5, random_state=0, checkpoint=tmp_path)
     with pytest.raises(OSError, match="stopped"):
         model.fit(values)
-    monkeypatch.delattr(fit, "prepare")
+    monkeypatch.delattr("dwkmeans.method.fresh_fit.prepare")
     assert model.fit(values).treatments_ == expected.treatments_ != {}
     np.testing.assert_array_equal(model.cluster_centers_, expected.cluster_centers_)
 

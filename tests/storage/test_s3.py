@@ -66,7 +66,7 @@ def test_a_run_resumes_and_overwrites_and_holds_no_secret(bucket, options, s3, c
     assert "--overwrite" in cli(line, code=2).err
     texts += [*vars(cli(f"{line} --overwrite")).values(), *s3.cat(s3.find(f"{bucket}/run")).values()]
     assert not any(options[secret] in str(text) for secret in ("key", "secret") for text in texts)
-    assert len(s3.ls(f"{bucket}/run")) == 7 and s3.exists(f"{bucket}/run/_SUCCESS")
+    assert len(s3.ls(f"{bucket}/run")) == 9 and s3.exists(f"{bucket}/run/_SUCCESS")
     assert (
         ari(LABELS, zarr.open_array(f"{bucket}/run/labels.zarr/cluster", mode="r", storage_options=options)[:]) > 0.99
     )

@@ -48,7 +48,9 @@ def find_drift(model: Model, columns: np.ndarray, tally: Tally) -> list[Drift]:
     ]
     shares_now = np.split(stats.column_means[len(means) :], np.flatnonzero(np.diff(stats.owners)) + 1)
     categories = (
-        _level_drift(schema.names[at], model.overall_shares(columns[at]), own, counts[at], model.n_rows)
+        _level_drift(
+            schema.names[at], model.clusters.overall_shares(columns[at], model.sizes), own, counts[at], model.n_rows
+        )
         for at, own in zip(np.flatnonzero(is_category), shares_now, strict=False)
         if deviations[at] > 0 and not emptied[at]
     )

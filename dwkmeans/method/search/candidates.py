@@ -81,5 +81,5 @@ class Search:
         best, *others = sorted(runs, key=lambda run: run.inertia)
         stability = float(np.mean([adjusted_rand_index(best.labels, run.labels) for run in others])) if others else None
         if kmeans is not whole:
-            best = whole.run(np.array([whole.mean_of(best.labels == cluster) for cluster in range(self.k)]))
+            best = whole.run(whole.means_of(best.labels, self.k))
         return self.measure(kind, columns, whole, best, stability)

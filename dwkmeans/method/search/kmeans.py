@@ -51,6 +51,9 @@ class KMeans:
     def mean_of(self, rows: np.ndarray) -> np.ndarray:
         return self._filled[rows].sum(axis=0, dtype=float) / max(np.count_nonzero(rows), 1)
 
+    def means_of(self, labels: np.ndarray, k: int) -> np.ndarray:
+        return np.array([self.mean_of(labels == cluster) for cluster in range(k)])
+
     def seed(self, k: int, rng: np.random.Generator) -> np.ndarray:
         """Greedy k-means++: of a few rows drawn by their distance, each centre is the one that helps most."""
         weights = self._sample.weights

@@ -1,11 +1,12 @@
 """The kinds of start. Each proposes partitions of the subsample, and one score chooses among them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from dwkmeans.method.search.candidates import Candidate, Search
+from dwkmeans.method.search.kmeans import KMeans
 from dwkmeans.method.search.merging import merge_by_separation
 from dwkmeans.method.search.subsample import Subsample
 from dwkmeans.model.diagnostics import StartKind
@@ -57,7 +58,15 @@ CHALLENGERS = (on_bimodal_columns, on_each_set_of_columns, by_merging)
 
 def from_centers(subsample: Subsample, centers: np.ndarray) -> Candidate:
     """The user's own start, on every column."""
-    search = Search(subsample, len(centers), 1, np.random.default_rng(0))
-    columns = subsample.influence > 0
+    return _given(subsample, StartKind.GIVEN, len(centers), lambda _: centers[:, subsample.influence > 0])
+
+
+def from_labels(subsample: Subsample, labels: np.ndarray, k: int) -> Candidate:
+    """The clusters of an earlier model."""
+    return _given(subsample, StartKind.EARLIER, k, lambda kmeans: kmeans.means_of(labels, k))
+
+
+def _given(subsample: Subsample, kind: StartKind, k: int, centers: Callable[[KMeans], np.ndarray]) -> Candidate:
+    search, columns = Search(subsample, k, 1, np.random.default_rng(0)), subsample.influence > 0
     kmeans = search.kmeans(columns)
-    return search.measure(StartKind.GIVEN, columns, kmeans, kmeans.run(centers[:, columns]), None)
+    return search.measure(kind, columns, kmeans, kmeans.run(centers(kmeans)), None)

@@ -26,6 +26,7 @@ class Frame(Source):
 
     def __init__(self, frame: Any, style: NumberFormat) -> None:
         self._frame, self._style = frame, style
+        self.index = None if self.lazy else frame.index
         self.names = unique_names(frame.columns)
         self.named = any(not isinstance(label, int | np.integer) for label in frame.columns)
         self._positions = {name: at for at, name in enumerate(self.names)}

@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct, structs
 
 from dwkmeans.model.clusters import Clusters
-from dwkmeans.model.diagnostics import Evidence, Profile, StartKind, Structure
+from dwkmeans.model.diagnostics import Changes, ClusterMap, Evidence, StartKind, Structure
 from dwkmeans.model.fitted import FeatureStats, Model, Step
-from dwkmeans.model.schema import Column, Kind, Log, Reason, Role, Scale, Schema, Span, Transform
+from dwkmeans.model.profiles import ClusterRule, Comparison, Condition, LabelImage, Norms, Profiles, RawSums
+from dwkmeans.model.schema import Cells, Column, Kind, Log, Reason, Role, Scale, Schema, Span, Transform
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, State, Weights
 from dwkmeans.model.statistics import ClusterStats
@@ -30,22 +31,25 @@ def model_record(model: Model) -> records.ModelRecord:
         factors=model.clusters.factors,
         features=_record(records.FeaturesRecord, model.features),
         evidence=_record(records.EvidenceRecord, model.evidence),
-        profile=_record(records.ProfileRecord, model.profile),
+        profiles=_record(records.ProfilesRecord, model.profiles),
+        rules=[_record(records.RuleRecord, rule) for rule in model.rules],
+        norms=_record(records.NormsRecord, model.norms),
+        map=_record(records.MapRecord, model.map),
+        image=model.image and _record(records.ImageRecord, model.image),
+        changes=model.changes and _record(records.ChangesRecord, model.changes),
         settings=model.settings.stored(),
     )
 
 
 def to_model(record: records.ModelRecord) -> Model:
-    schema = _to_schema(record.schema)
+    schema, image, changes = _to_schema(record.schema), record.image, record.changes
     return Model(
         schema=schema,
         clusters=Clusters(_array(record.centers), _array(record.factors), schema.level_owners),
-        features=FeatureStats(
-            **_arrays(record.features)
-            | {"selected": np.array(record.features.selected), "ranking": np.array(record.features.ranking)}
-        ),
+        features=FeatureStats(**_arrays(record.features, "ranking", selected=np.array(record.features.selected))),
         duplicates=record.duplicates,
         sizes=_array(record.sizes),
+        unlabelled=record.unlabelled,
         weighted=record.weighted,
         n_rows=record.n_rows,
         history=_to_steps(record.history),
@@ -53,7 +57,15 @@ def to_model(record: records.ModelRecord) -> Model:
         n_passes=record.n_passes,
         k_scores=record.k_scores,
         evidence=_to_evidence(record.evidence),
-        profile=_to_profile(record.profile),
+        profiles=Profiles(
+            **_arrays(record.profiles, "columns", has_exact_quartiles=record.profiles.has_exact_quartiles)
+        ),
+        rules=[*map(_to_rule, record.rules)],
+        norms=_to_norms(record.norms),
+        map=_to_map(record.map),
+        image=LabelImage(image.dims, image.shape, np.array(image.labels)) if image else None,
+        changes=Changes(**_arrays(changes, kept_share=changes.kept_share)) if changes else None,
+        table_options=record.table_options,
         settings=Settings.from_stored(record.settings),
         versions=record.versions,
     )
@@ -84,16 +96,15 @@ def to_start(record: records.StartRecord) -> Start:
 
 
 def state_record(state: State) -> records.StateRecord:
-    weights, stats = _record(records.WeightsRecord, state.weights), _record(records.StatsRecord, state.stats)
+    raw = state.stats.raw and _record(records.RawSumsRecord, state.stats.raw)
+    weights, stats = _record(records.WeightsRecord, state.weights), _record(records.StatsRecord, state.stats, raw=raw)
     return _record(records.StateRecord, state, weights=weights, stats=stats)
 
 
 def to_state(record: records.StateRecord) -> State:
-    weights, stats = (
-        Weights(**_arrays(record.weights)),
-        ClusterStats(**_arrays(record.stats) | {"owners": np.array(record.stats.owners, int)}),
-    )
-    return State(weights, stats, _array(record.move), tuple(_to_steps(record.history)))
+    raw = record.stats.raw and RawSums(**_arrays(record.stats.raw, "pixels"))
+    stats = ClusterStats(**_arrays(record.stats, "owners", raw=raw))
+    return State(Weights(**_arrays(record.weights)), stats, _array(record.move), tuple(_to_steps(record.history)))
 
 
 def _record(kind: type[Record], value: Any, **others: Any) -> Record:
@@ -105,20 +116,26 @@ def _array(cells: Any) -> np.ndarray:
     return np.array(cells, float)
 
 
-def _arrays(record: Struct) -> dict[str, Any]:
-    return {name: _array(cells) for name, cells in structs.asdict(record).items()}
+def _arrays(record: Struct, *whole: str, **others: Any) -> dict[str, Any]:
+    """Each field as an array of floats, but for those that hold `whole` numbers, and the `others`."""
+    fields = {name: cells for name, cells in structs.asdict(record).items() if name not in others}
+    return {name: np.array(cells, int if name in whole else float) for name, cells in fields.items()} | others
 
 
 def _schema_record(schema: Schema) -> records.SchemaRecord:
-    columns = [_column_record(column) for column in schema.columns]
-    return records.SchemaRecord(
-        columns, schema.named, [str(code) for code in schema.missing_codes], schema.in_table_order
-    )
+    columns, codes = [*map(_column_record, schema.columns)], [*map(str, schema.missing_codes)]
+    return _record(records.SchemaRecord, schema, columns=columns, missing_codes=codes)
 
 
 def _column_record(column: Column) -> records.ColumnRecord:
     record = records.ColumnRecord(
-        column.name, column.kind, column.role, column.reason, levels=column.levels, units=column.units
+        column.name,
+        column.kind,
+        column.role,
+        column.reason,
+        levels=column.levels,
+        units=column.units,
+        cells=column.cells,
     )
     if column.transform.has_limits:
         record.fence, record.cap = column.transform.fence, column.transform.cap
@@ -133,6 +150,7 @@ def _to_schema(record: records.SchemaRecord) -> Schema:
         record.named,
         tuple(map(float, record.missing_codes)),
         record.in_table_order,
+        record.missing_words,
     )
 
 
@@ -141,7 +159,15 @@ def _to_column(record: records.ColumnRecord) -> Column:
     reason = Reason(record.reason) if record.reason else None
     scale = Scale(*_array(record.scale).tolist())
     return Column(
-        record.name, Kind(record.kind), Role(record.role), reason, transform, scale, record.levels, record.units
+        record.name,
+        Kind(record.kind),
+        Role(record.role),
+        reason,
+        transform,
+        scale,
+        record.levels,
+        record.units,
+        Cells(record.cells),
     )
 
 
@@ -159,6 +185,16 @@ def _to_evidence(record: records.EvidenceRecord) -> Evidence:
     )
 
 
-def _to_profile(record: records.ProfileRecord) -> Profile:
+def _to_rule(record: records.RuleRecord) -> ClusterRule:
+    conditions = (Condition(feature, Comparison(how), *rest) for feature, how, *rest in record.conditions)  # type: ignore[arg-type]
+    return ClusterRule(tuple(conditions), *_array([record.precision, record.recall]).tolist())
+
+
+def _to_norms(record: records.NormsRecord) -> Norms:
+    ranges = _array([_to_span(*span) for span in zip(*record.ranges, strict=True)]).T
+    return Norms(record.spread, _array(record.farthest), ranges)
+
+
+def _to_map(record: records.MapRecord) -> ClusterMap:
     cells = _array(record.cells).reshape(-1, 4)  # there may be none
-    return replace(Profile(**_arrays(record)), columns=record.columns, bins=record.bins, cells=cells)
+    return ClusterMap(**_arrays(record, columns=record.columns, bins=record.bins, cells=cells))

@@ -101,8 +101,47 @@ def _with_lists(old: Json) -> Json:
     return {name: nested(value) if is_array(value) else value for name, value in old.items()}
 
 
-MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: _model_from_1}
-JOB_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: dict}
+def _model_from_2(old: Json) -> Json:
+    """Format 2 described the clusters by their centres and some quartiles. It had no rules and no norms."""
+    columns = [column for column in old["schema"]["columns"] if column["role"] != "left_out"]
+    features, profile, sizes = old["features"], old["profile"], np.array(old["sizes"])
+    k, p, c = len(sizes), len(columns), len(profile["columns"])
+    centers = np.array(old["centers"], float)
+    rows = np.vstack([centers, np.full(centers.shape[1], np.nan), sizes @ centers / sizes.sum()])
+    for at, column in enumerate(columns):
+        if column["kind"] == "category" or features["missing_shares"][at] == 1:
+            rows[:, at] = np.nan
+        elif log := column.get("log"):
+            rows[:, at] = np.sinh(rows[:, at]) * log[1] + log[0]
+
+    variances = np.array(old["factors"]) * np.square(features["deviations"])
+    between, within = variances * features["explained"], variances * np.subtract(1, features["explained"])
+    # The 99.9% point of a sum of squares of Gaussians, by Laurent and Massart's bound.
+    farthest = within.sum() + 2 * np.sqrt(7 * within @ within) + 14 * within.max() + 1e-6 * between.sum()
+    unknown = [[None] * c] * (k + 2)
+    return old | {
+        "unlabelled": 0 if old["weighted"] else old["n_rows"] - sum(old["sizes"]),
+        "profiles": {
+            "means": rows[:, :p].tolist(),
+            "level_shares": rows[:, p:].tolist(),
+            "columns": profile["columns"],
+            "present": unknown,
+            "deviations": unknown,
+            "quartiles": [*profile["quartiles"], unknown[:3], profile["overall"]],
+            "has_exact_quartiles": False,
+        },
+        "rules": [],
+        "norms": {
+            "spread": float(between @ within / (between.sum() or 1)) + 1e-30,
+            "farthest": [float(farthest)] * k,
+            "ranges": [[None] * p] * 2,
+        },
+        "map": profile,
+    }
+
+
+MODEL_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: _model_from_1, 2: _model_from_2}
+JOB_MIGRATIONS: dict[int, Callable[[Json], Json]] = {1: dict, 2: dict}
 
 
 def upgrade(content: Json, migrations: dict[int, Callable[[Json], Json]], where: object) -> Json:

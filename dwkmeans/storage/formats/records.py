@@ -5,9 +5,9 @@ JSON has no NaN and no infinity, so null stands for a number that is absent.
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-VERSION = 2
+VERSION = 3
 MODEL_FORMAT = "dwkmeans model"
 
 Number = float | None
@@ -26,6 +26,7 @@ class ColumnRecord(Struct, omit_defaults=True):
     scale: tuple[float, float, Number] = (0, 0, 0)  # the mean, the standard and the mean absolute deviation
     levels: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
+    cells: str = "plain"
 
 
 class SchemaRecord(Struct):
@@ -33,6 +34,7 @@ class SchemaRecord(Struct):
     named: bool
     missing_codes: list[str]  # as text, since one may be infinite
     in_table_order: bool
+    missing_words: tuple[str, ...] = ()
 
 
 class FeaturesRecord(Struct):
@@ -56,10 +58,44 @@ class EvidenceRecord(Struct):
     close_ks: list[int]
 
 
-class ProfileRecord(Struct):
+class ProfilesRecord(Struct):
+    """Each matrix has a row for each cluster, one for the unlabelled rows, and one for the whole table."""
+
+    means: Matrix
+    level_shares: Matrix
     columns: list[int]
+    present: Matrix
+    deviations: Matrix
     quartiles: list[Matrix]
-    overall: Matrix
+    has_exact_quartiles: bool
+
+
+class RuleRecord(Struct):
+    conditions: list[tuple[int, str, float, tuple[int, ...]]]  # the feature, the comparison, the limit, the levels
+    precision: Number
+    recall: Number
+
+
+class NormsRecord(Struct):
+    spread: float
+    farthest: Vector
+    ranges: Matrix
+
+
+class ImageRecord(Struct):
+    dims: tuple[str, str]
+    shape: tuple[int, int]
+    labels: list[list[int]]
+
+
+class ChangesRecord(Struct):
+    earlier_shares: Vector
+    earlier_centers: Matrix
+    kept_share: float
+
+
+class MapRecord(Struct):
+    columns: list[int]
     axes: Matrix
     extent: Matrix
     bins: int
@@ -76,6 +112,7 @@ class ModelRecord(Struct):
     features: FeaturesRecord
     duplicates: list[list[int]]
     sizes: Vector
+    unlabelled: float
     weighted: bool
     n_rows: int
     history: Matrix
@@ -83,9 +120,17 @@ class ModelRecord(Struct):
     n_passes: int
     k_scores: list[tuple[int, float]]
     evidence: EvidenceRecord
-    profile: ProfileRecord
+    profiles: ProfilesRecord
+    rules: list[RuleRecord]
+    norms: NormsRecord
+    map: MapRecord
     settings: dict[str, Any]  # by the names of the estimator's parameters
     versions: dict[str, str]
+    image: ImageRecord | None = None
+    changes: ChangesRecord | None = None
+    table_options: dict[str, Any] = field(
+        default_factory=dict
+    )  # by the names of the parameters of `open_table`, and `sample_weight`
 
 
 class JobRecord(Struct):
@@ -113,6 +158,16 @@ class StartRecord(Struct):
     k_scores: list[tuple[int, float]]
 
 
+class RawSumsRecord(Struct):
+    origins: Matrix
+    sizes: Vector
+    present: Matrix
+    sums: Matrix
+    squares: Matrix
+    level_counts: Matrix
+    pixels: list[int]
+
+
 class StatsRecord(Struct):
     centers: Matrix
     sizes: Vector
@@ -121,6 +176,7 @@ class StatsRecord(Struct):
     squares: Vector
     absolutes: Vector
     owners: list[int]
+    raw: RawSumsRecord | None
 
 
 class StateRecord(Struct):

@@ -1,0 +1,1 @@
+"""A model as one SELECT, which labels the rows inside a database."""
