@@ -241,7 +241,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         return Charts(self._fitted())
 
     def save(self, path: PathLike, *, storage_options: Options = None) -> None:
-        """Write the model as JSON. It holds no labels and no rows."""
+        """Write the model as JSON. It holds no rows."""
         write_model(self._fitted(), Location.of(path, storage_options))
 
     @classmethod

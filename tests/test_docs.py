@@ -58,11 +58,12 @@ def checkout(tmp_path):
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
 def test_examples_run_and_print_what_the_page_shows(page, checkout):
-    script, printed = "", ""
+    script, printed, before = "", "", ""
     for language, body in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
         if language == "python":  # a block may use the names of those before it
             (checkout / "example.py").write_text(script := f"{script}\n{body}")
-            printed = shell("python example.py", checkout)
+            output = shell("python example.py", checkout)
+            printed, before = output.removeprefix(before), output
         elif language == "text":
             assert_same_output(printed, body)
         elif language == "console":

@@ -133,7 +133,12 @@ class Charts:
         clusters = [*self._largest()[: len(PALETTE)], *[-1] * bool((labels < 0).any())]
         chart, axes = new_chart(MAP_SIDE * np.clip(height / width, 0.3, 1.2), left=0.4, bottom=0.4, top=0.5)
         pixels = np.where(labels[..., None] < 0, to_rgba_array(NO_LABEL), to_rgba_array(PALETTE)[labels % len(PALETTE)])
-        axes.imshow(pixels, aspect="equal" if 0.1 < height / width < 10 else "auto", interpolation="none")
+        axes.imshow(
+            pixels,
+            extent=(0, width, 0, height),
+            aspect="equal" if 0.1 < height / width < 10 else "auto",
+            interpolation="none",
+        )
         down, across = (f"{shortened(dim)} ({size:,})" for dim, size in zip(image.dims, image.shape, strict=True))
         axes.set(xticks=[], yticks=[], xlabel=across, ylabel=down, frame_on=False)
         keys = [Patch(color=color(each), label="no data" if each < 0 else str(each)) for each in clusters]

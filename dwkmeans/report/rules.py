@@ -9,6 +9,7 @@ import pandas as pd
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.profiles import ClusterRule, Comparison, Condition
 from dwkmeans.model.schema import Kind
+from dwkmeans.report.traits import NOTABLE
 
 NAMING_PARTS = 2
 
@@ -61,12 +62,12 @@ def _name_parts(model: Model, cluster: int, rule: ClusterRule) -> list[str]:
         else:
             part = f"{_height(model, cluster, rule, condition)} {name}"
         parts.setdefault(condition.feature, part)
-    return list(parts.values())
+    return [parts[at] for at in sorted(parts, key=lambda at: -abs(model.contrasts[cluster, at]))]
 
 
 def _height(model: Model, cluster: int, rule: ClusterRule, condition: Condition) -> str:
     """A cluster that is only kept from one extreme of a column is not called by the other."""
     is_above = condition.comparison is Comparison.ABOVE
     sides = {each.comparison for each in rule.conditions if each.feature == condition.feature}
-    is_against = model.contrasts[cluster, condition.feature] * (1 if is_above else -1) < 0
+    is_against = model.contrasts[cluster, condition.feature] * (1 if is_above else -1) < NOTABLE
     return "medium" if len(sides) > 1 or is_against else "high" if is_above else "low"

@@ -30,12 +30,10 @@ def cluster_traits(model: Model, most: int = 3) -> list[list[str]]:
     selected = np.flatnonzero(model.features.selected[columns] & [features[at].name not in copies for at in columns])
     describing = np.flatnonzero([features[at].role is Role.DESCRIBES for at in columns])
     # A value that few of a cluster's rows have says little about it, but that it is missing does.
-    present = np.nan_to_num(model.profiles.present, nan=1)
-    by_value = np.abs(model.contrasts[:, columns]) * ratio(present[:-2], present[WHOLE]).clip(max=1)
-    gaps = present[WHOLE] - present[:-2]
-    by_absence = ratio(
-        np.where(np.abs(gaps) > NOTABLY_EMPTY, np.abs(gaps), 0), np.sqrt(present[WHOLE] * (1 - present[WHOLE]).clip(0))
-    )
+    present = np.nan_to_num(model.profiles.present[: len(model.sizes)], nan=1)
+    usual = np.average(present, axis=0, weights=model.sizes)  # rows with no label would make every cluster look full
+    by_value, gaps = np.abs(model.contrasts[:, columns]) * ratio(present, usual).clip(max=1), np.abs(usual - present)
+    by_absence = ratio(np.where(gaps > NOTABLY_EMPTY, gaps, 0), np.sqrt(usual * (1 - usual).clip(0)))
     strengths, private = np.maximum(by_value, by_absence), words.too_small_to_describe(model)
 
     def notable(cluster: int, places: np.ndarray) -> list[str]:

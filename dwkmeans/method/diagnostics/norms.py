@@ -19,7 +19,7 @@ ORDINARY = 0.996
 SLACK = 1.2
 #: A column that is not selected, such as the month, must be this many times its usual span off.
 OTHER_WIDTHS = 10
-MOST_ROWS, MOST_DISTANCES = 5000, 200_000
+MOST_ROWS, MOST_CELLS, MOST_DISTANCES = 5000, 1_500_000, 200_000
 
 
 def make_norms(
@@ -33,7 +33,7 @@ def make_norms(
 ) -> Norms:
     """`distances` are the squared ones of the sample, and `shaping` masks the features that may shape clusters."""
     labelled = np.flatnonzero(sample.labels >= 0)
-    rows = evenly_weighted(labelled, sample.weights, min(len(labelled), MOST_ROWS))
+    rows = evenly_weighted(labelled, sample.weights, min(len(labelled), MOST_ROWS, MOST_CELLS // len(profiles.columns)))
     few = rows[:: -(-len(rows) * len(clusters) // MOST_DISTANCES)]
     # A cell that was set aside counts as a missing one here, or outliers would make themselves ordinary.
     usual = clusters.factors * features.within_variances

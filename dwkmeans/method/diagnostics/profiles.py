@@ -13,8 +13,8 @@ from dwkmeans.scan.column_summaries import quantiles, sorted_columns
 
 #: Of a wider table, only the best columns and those that mark a cluster are profiled.
 MOST_COLUMNS, BEST_COLUMNS, MARKERS = 1000, 200, 10
-#: An estimated quartile takes up to this many rows, which puts it within about 0.02 standard deviations.
-ESTIMATING_ROWS = 4000
+#: A cluster's quartiles are estimated from this many cells, within these numbers of rows.
+ESTIMATING_CELLS, ESTIMATING_ROWS = 300_000, (500, 4000)
 
 
 class Labelled(NamedTuple):
@@ -82,6 +82,7 @@ def _quartiles(sample: Labelled, rows: np.ndarray, columns: np.ndarray, is_exact
     """(3, c), and NaN where so few cells are present that their quartiles would give them away."""
     if not len(rows):
         return np.full((3, len(columns)), np.nan)
-    count = int(sample.weights[rows].sum()) if is_exact else min(len(rows), ESTIMATING_ROWS)
+    most = int(np.clip(ESTIMATING_CELLS // len(columns), *ESTIMATING_ROWS))
+    count = int(sample.weights[rows].sum()) if is_exact else min(len(rows), most)
     ordered = sorted_columns(sample.raw[evenly_weighted(rows, sample.weights, count)].take(columns, axis=1))
     return quantiles(ordered, [0.25, 0.5, 0.75], fewest=FEWEST_DESCRIBED_ROWS)
