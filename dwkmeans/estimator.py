@@ -81,6 +81,8 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         Names or globs, each with a number that multiplies those columns' factors. Above 1 insists on a column.
     column_groups
         A name for each group of columns that together count as one, with its names or globs.
+    shape
+        "round", or "adaptive" to give each cluster its own size, column weights and correlations.
     """
 
     def __init__(
@@ -104,6 +106,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         column_weights: dict[str, float] | None = None,
         column_groups: dict[str, str | list[str]] | None = None,
+        shape: str = Settings.shape,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_features_to_select = n_features_to_select
@@ -123,6 +126,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.random_state = random_state
         self.column_weights = column_weights
         self.column_groups = column_groups
+        self.shape = shape
 
     def _settings(self, init: Any) -> Settings:
         """The parameters that decide the result, checked."""
@@ -176,6 +180,10 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """The cluster of each row, or −1 for a row with no usable cell. Lazy for lazy input."""
         return match_for_labels(self._fitted(), as_input(X)).labels()
+
+    def predict_proba(self, X: Any) -> Any:
+        """(rows, clusters) memberships, and NaN for a row with no usable cell. Lazy for lazy input."""
+        return match_for_labels(self._fitted(), as_input(X)).memberships()
 
     def assign(self, X: Any) -> Any:
         """A DataFrame of each row's `cluster`, `distance`, `confidence` and `unusual`. Lazy for lazy input."""
@@ -273,13 +281,14 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.n_clusters_ = len(model.sizes)
         self.weights_ = _for_each_column(model, model.features.weights)
         self.factors_ = _for_each_column(model, model.clusters.factors)
+        self.cluster_weights_ = _for_each_column(model, model.cluster_weights)
         self.feature_importances_ = _for_each_column(model, model.features.importances)
         self.explained_ = _for_each_column(model, model.features.explained)
         self.ranked_features_ = np.array(model.names, dtype=object)[model.ranking]
         self.levels_ = {column.name: list(column.levels) for column in model.schema.features if column.levels}
         self.inertia_ = model.history[-1].inertia
         self.history_ = [step._asdict() for step in model.history]
-        self.n_iter_ = len(model.history) - 1
+        self.n_iter_ = len(model.history) - (model.clusters.shapes is None)
         self.n_passes_ = model.n_passes
         self.converged_ = model.converged
         self.k_scores_ = dict(model.k_scores)

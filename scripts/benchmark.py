@@ -25,6 +25,10 @@ from planted import Planted
 from services import DWKMEANS
 
 USUAL, LARGE = Planted(), Planted(20_000_000)
+#: These may hold the BLAS of the peers to older instructions than the CPU has.
+FAIR_ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
 Table = Iterator[list[str]]  # the header, then the rows
 
 
@@ -35,7 +39,7 @@ def contend(name: str, env: dict[str, str] | None = None, **arguments: Any) -> d
         name,
         json.dumps(arguments, default=asdict),
     ]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    done = subprocess.run(command, capture_output=True, text=True, env=FAIR_ENVIRONMENT | (env or {}))
     if done.returncode:
         raise SystemExit(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])
@@ -141,6 +145,25 @@ def in_memory(folder: Path) -> Table:
                 f"{peer['seconds'] / ours['seconds']:.2g}×",
                 f"{ours['ari']:.3f}",
             ]
+
+
+def adaptive(folder: Path) -> Table:
+    """`shape="adaptive"`: from Zarr against the round shape, and in memory against scikit-learn's mixture."""
+    yield ["Table", "Against", "Its time", "Its ARI", "Adaptive", "ARI", "Ratio"]
+    for table in (USUAL, LARGE):
+        path = stored(folder, table, ".zarr")
+        peer, ours = (contend("fit", table=table, data=path, cache=False, shape=each) for each in ("round", "adaptive"))
+        reads = ours["bytes_read"] / peer["bytes_read"]
+        ratio = f"{ours['seconds'] / peer['seconds']:.2f}× the time, {reads:.2f}× the reads"
+        yield [f"{shape(table)}, Zarr", "round", *time_and_ari(peer), *time_and_ari(ours), ratio]
+    for table in (Planted(200_000), USUAL, Planted(500_000, 12, 12, 5, spread=1.5, seed=4)):
+        peer, ours = contend("mixture_fit", table=table), contend("fit", table=table, data="numpy", shape="adaptive")
+        ratio = f"{peer['seconds'] / ours['seconds']:.0f}× faster"
+        yield [shape(table), "`GaussianMixture`", *time_and_ari(peer), *time_and_ari(ours), ratio]
+
+
+def time_and_ari(found: dict[str, float]) -> list[str]:
+    return [f"{found['seconds']:.3g} s", f"{found['ari']:.3f}"]
 
 
 def formats(folder: Path) -> Table:
@@ -264,4 +287,6 @@ def print_table(title: str | None, table: Table) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, [zarr_fit, dask_ml, one_pass, in_memory, formats, applying, slow_tables, small_jobs, memory])
+    run_sections(
+        __doc__, [zarr_fit, dask_ml, one_pass, in_memory, adaptive, formats, applying, slow_tables, small_jobs, memory]
+    )

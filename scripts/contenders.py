@@ -85,7 +85,7 @@ def fit(table: dict, data: str, workers: int = 0, repeats: int = 3, **options: A
 
         client = Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
         client.run(warm_estimator)
-    if options.get("solver"):
+    if options.get("solver") or options.get("shape"):
         estimator(2, **options).fit(Planted(100, 4, 2, 2).arrays()[0])
     before = psutil.Process().io_counters().read_chars
     seconds, model = timed(
@@ -113,6 +113,14 @@ def sklearn_fit(table: dict) -> Figures:
     values, seeds = Planted(**table).arrays()[0], iter(range(3))
     seconds, model = timed(lambda: KMeans(Planted(**table).k, n_init=1, random_state=next(seeds)).fit(values))
     return {"seconds": seconds, "ari": agreement(table, model.labels_)}
+
+
+def mixture_fit(table: dict) -> Figures:
+    from sklearn.mixture import GaussianMixture
+
+    values, seeds = Planted(**table).arrays()[0], iter(range(3))
+    seconds, labels = timed(lambda: GaussianMixture(Planted(**table).k, random_state=next(seeds)).fit_predict(values))
+    return {"seconds": seconds, "ari": agreement(table, labels)}
 
 
 def one_step(library: str, rows: int, columns: int, k: int, dtype: str, missing: float = 0) -> Figures:

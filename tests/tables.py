@@ -7,7 +7,7 @@ import zarr
 from sklearn.metrics import adjusted_rand_score as ari
 from troubles import blobs
 
-__all__ = ["amounts", "ari", "blobs", "frame", "mixed", "raster", "store"]
+__all__ = ["amounts", "ari", "blobs", "ellipses", "frame", "mixed", "raster", "side_by_side", "store"]
 
 
 def frame(rows=600, **options):
@@ -33,6 +33,30 @@ def mixed(rows=900, seed=0):
         "colour": rng.choice(["red", "green", "blue", "grey"], rows),
     }
     return pd.DataFrame(columns), labels
+
+
+def side_by_side(rows=2000, k=2, noise=0, seed=0, length=12):
+    """Long, parallel clusters on a diagonal."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(k, size=rows)
+    along, across = rng.normal(0, length, rows), rng.normal(7 * labels)
+    return np.c_[along + across, along - across, rng.normal(size=(rows, noise))], labels
+
+
+def ellipses(rows=6000, seed=0, missing=0.0):
+    """Three overlapping Gaussians of unlike sizes, spreads and correlations."""
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(3, rows, p=[0.55, 0.3, 0.15])
+    centers, stretches = (
+        np.random.default_rng(1).normal(0, 2.5, (3, 4)),
+        np.random.default_rng(2).normal(size=(3, 4, 4)),
+    )
+    values = (
+        centers[labels]
+        + np.einsum("nij,nj->ni", stretches[labels] * 0.7, rng.normal(size=(rows, 4)))
+        + rng.normal(0, 0.8, (rows, 4))
+    )
+    return np.where(rng.random(values.shape) < missing, np.nan, values), labels
 
 
 def raster():

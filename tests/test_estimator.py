@@ -17,7 +17,7 @@ from tables import ari, blobs, frame
 from dwkmeans import InputError, WKMeans
 
 
-@parametrize_with_checks([WKMeans()])
+@parametrize_with_checks([WKMeans(), WKMeans(shape="adaptive")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -90,7 +90,14 @@ def test_one_column_and_more_columns_than_rows(shape):
 
 CELLS = st.sampled_from([0, 0, 1, -1, 0.5, 3, 1e6, np.nan]) | st.floats(-100, 100, width=32)
 OPTIONS = st.sampled_from(
-    [{}, {"rule": "sparse"}, {"scaling": "none", "smoothing": 0}, {"beta": 1}, {"rule": "squared"}]
+    [
+        {},
+        {"rule": "sparse"},
+        {"scaling": "none", "smoothing": 0},
+        {"beta": 1},
+        {"rule": "squared"},
+        {"shape": "adaptive"},
+    ]
 )
 
 

@@ -82,6 +82,7 @@ MODEL = [
         "--skip-duplicates", bool, "choose each of the top N for what it adds to the others, and not by weight alone"
     ),
     Option("--seed --random-state", count, "the same seed repeats the result", "N"),
+    Option("--shape", str, "round, or adaptive to give each cluster its own weights and correlations"),
     Option("--rule", str, "absolute, squared or sparse"),
     Option("--beta", float, "exponent of the weights; 0 is plain k-means", "X"),
     Option("--smoothing", float, "keeps one column from taking all weight", "X"),

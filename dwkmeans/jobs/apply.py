@@ -51,6 +51,12 @@ class Matched:
     def verdicts(self) -> Any:
         return self.data.judge(self.names, self.judge, lambda: self.table().blocks)
 
+    def memberships(self) -> Any:
+        blocks = self.table().blocks.map(self.judge.memberships)
+        if self.data.source.lazy:
+            return blocks.to_dask(self.data.dtype(self.names), len(self.model.sizes))
+        return np.concatenate(blocks.collect("Memberships"))
+
     def tally(self, sample_weight: Any = None) -> Tally:
         return self.table(sample_weight).blocks.map(self.judge.tally).reduce(Tally.merge, "Scoring")
 

@@ -32,7 +32,9 @@ from dwkmeans.method.sampling import Samples, sample_size, working_sample
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Role, Schema
 from dwkmeans.model.settings import Settings
+from dwkmeans.model.stages import Start, State
 from dwkmeans.model.survey import Survey
+from dwkmeans.scan.block import Sample
 from dwkmeans.scan.labeller import unusable_value
 from dwkmeans.storage.checkpoint import Checkpoint, Job
 
@@ -127,27 +129,49 @@ def _fit(
         if checkpoint:
             checkpoint.save_start(start)
 
-    picture = _plan_picture(data)
-    describe = partial(table.describe, start.schema, picture.rows.ravel() if picture else np.empty(0, int))
-    loop = method.loop(
-        _solver(settings.solver, table, start.schema, describe), start, samples.transformed, survey.n_rows
-    )
-    # Only the last round's profiles are kept, and the first round of a fresh fit is never the last.
-    scan = describe if loop.is_refit else partial(table.scan, start.schema)
-    first = replace(loop, solve=_solver("fused" if loop.is_refit else settings.solver, table, start.schema, scan))
-    saved = checkpoint.state() if checkpoint else None
-    for state in loop.rounds(saved or first.start(start.centers, start.weights)):
-        logger.debug("Round %d: %s", len(state.history), state.history[-1])
-        if checkpoint and state is not saved:
-            checkpoint.save_state(state)
+    picture, sample = _plan_picture(data), samples.transformed
+    rounds = partial(_rounds, table, settings, method, sample, survey.n_rows, picture, checkpoint)
+    if settings.shape == "adaptive" and isinstance(method, FreshFit) and not start.shapes:
+        if settings.solver == "dask-ml":
+            state, _, passes = rounds(start)
+            start = replace(start, centers=state.stats.centers, weights=state.weights, passes=passes)
+        with one_blas_thread():
+            start = method.adapt(start, sample, survey.n_rows)
+        if checkpoint:
+            checkpoint.save_start(start)
 
-    passes = 1 + len(state.history) * PASSES[settings.solver]
-    run = {"weighted": table.weights is not None, "converged": loop.converged(state), "n_passes": passes}
+    state, converged, passes = rounds(start)
+    run = {"weighted": table.weights is not None, "converged": converged, "n_passes": 1 + start.passes + passes}
     with one_blas_thread():
         selection = method.select(samples.transformed, start, state, survey.n_rows)
         model = build_model(survey, samples, start, state, settings, selection, versions=_versions(), **run)
     image = picture.image(state.stats.raw.pixels) if picture and state.stats.raw else None
     return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters))
+
+
+def _rounds(
+    table: Table,
+    settings: Settings,
+    method: FreshFit | Refit,
+    sample: Sample,
+    n_rows: int,
+    picture: ImagePlan | None,
+    checkpoint: Checkpoint | None,
+    start: Start,
+) -> tuple[State, bool, int]:
+    """The last state, whether it has settled, and the passes that it took."""
+    solver = "fused" if start.shapes else settings.solver
+    describe = partial(table.describe, start.schema, picture.rows.ravel() if picture else np.empty(0, int))
+    loop = method.loop(_solver(solver, table, start.schema, describe), start, sample, n_rows)
+    # Only the last round's profiles are kept, and the first round of most fits is never the last.
+    only_measures = loop.is_refit or start.shapes is not None
+    first = describe if only_measures else _solver(solver, table, start.schema, partial(table.scan, start.schema))
+    saved = checkpoint.state(start) if checkpoint else None
+    for state in loop.rounds(saved or replace(loop, solve=first).start(start.centers, start.weights)):
+        logger.debug("Round %d: %s", len(state.history), state.history[-1])
+        if checkpoint and state is not saved:
+            checkpoint.save_state(state)
+    return state, loop.converged(state), only_measures + (len(state.history) - only_measures) * PASSES[solver]
 
 
 def _fresh_fit(data: Input, settings: Settings) -> FreshFit:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwkmeans.errors import InputError
+from dwkmeans.method.adaptive.adapt import adapt
 from dwkmeans.method.embedding import Embedding
 from dwkmeans.method.loop import Loop, Solver
 from dwkmeans.method.prepare.columns import prepare
 from dwkmeans.method.prepare.scaling import Scaling
-from dwkmeans.method.rules import make_rule
+from dwkmeans.method.rules import FixedRule, make_rule
 from dwkmeans.method.sampling import Samples
 from dwkmeans.method.search.correlation import relatedness, unit_columns
 from dwkmeans.method.search.start import find_start, fit_scaling
@@ -55,11 +56,17 @@ class FreshFit:
     def loop(self, solver: Solver, start: Start, sample: Sample, n_rows: int) -> Loop:
         settings = self.settings
         scaling = fit_scaling(start.schema, start.shares, start.steps, settings, n_rows)
-        return Loop(solver, make_rule(settings), scaling, sample, settings.max_iter, settings.tol, use_momentum=True)
+        rule = FixedRule(start.weights) if start.shapes else make_rule(settings)
+        return Loop(
+            solver, rule, scaling, sample, settings.max_iter, settings.tol, use_momentum=True, shapes=start.shapes
+        )
+
+    def adapt(self, start: Start, sample: Sample, n_rows: int) -> Start:
+        return adapt(start, sample, self.settings, self.steering.weights, n_rows)
 
     def select(self, sample: Sample, start: Start, state: State, n_rows: int) -> Selection:
         is_wanted, varying = self.steering.weights > 0, [column.reason is None for column in start.schema.features]
-        is_relevant = relevant(state.stats, n_rows) & is_wanted & varying
+        is_relevant = (state.clusters.used if state.shapes else relevant(state.stats, n_rows)) & is_wanted & varying
         importances, ranking = _rank(
             sample, start, state, state.weights.importances * is_wanted, is_relevant, self.settings
         )

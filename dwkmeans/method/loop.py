@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dwkmeans.method.adaptive.mixture import soft_means
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import Rule
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.fitted import Step
+from dwkmeans.model.shapes import Shapes
 from dwkmeans.model.stages import State, Weights
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
@@ -41,6 +43,7 @@ class Loop:
     tol: float
     use_momentum: bool = False
     earlier_inertia: float | None = None  # of the model that a refit starts from
+    shapes: Shapes | None = None  # which were learnt on the sample, so that the table has only to be measured
 
     @property
     def is_refit(self) -> bool:
@@ -62,6 +65,8 @@ class Loop:
 
     def converged(self, state: State) -> bool:
         updates, last = len(state.history) - 1, state.history[-1]
+        if self.shapes and (updates or not self.is_refit):
+            return True
         if not updates:  # the centres have not seen these rows, unless they are the very rows of the earlier model
             return self.earlier_inertia is not None and math.isclose(last.inertia, self.earlier_inertia, rel_tol=1e-6)
         is_late = self.use_momentum and updates >= MOMENTUM_UPDATES[-1]
@@ -69,7 +74,7 @@ class Loop:
         return max(last.center_change, last.weight_change) <= max(tol, 1e-24)
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
-        clusters = Clusters(centers, weights.factors, self.scaling.owners)
+        clusters = Clusters(centers, weights.factors, self.scaling.owners, self.shapes)
         stats = self.solve(clusters)
         inertia = clusters.inertia(stats)
         gain = clusters.total(stats.gains)
@@ -78,13 +83,15 @@ class Loop:
         weight_change = ratio((new - old) ** 2, new + old).sum()
         step = Step(inertia, float(ratio(np.array(gain), max(inertia, floor))), float(weight_change))
         previous, history = (before.stats.centers, before.history) if before else (centers, ())
-        return State(weights, stats, stats.centers - previous, (*history, step))
+        return State(weights, stats, stats.centers - previous, (*history, step), self.shapes)
 
     def _influence(self, weights: Weights) -> np.ndarray:
         influence = weights.factors * self.scaling.deviation**2
         return ratio(influence, influence.sum())
 
     def _next_centers(self, state: State, weights: Weights) -> np.ndarray:
+        if self.shapes:
+            return soft_means(self.sample, self.scaling, state.clusters)
         stats, history = state.stats, state.history
         centers = stats.means.copy()
         is_slow = (

@@ -1,6 +1,6 @@
 """A fit that starts from an earlier model. It keeps the transforms and the weights, and only moves the centres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,18 +9,18 @@ from dwkmeans.method.diagnostics.evidence import weigh_evidence
 from dwkmeans.method.loop import Loop, Solver
 from dwkmeans.method.prepare.columns import Prepared
 from dwkmeans.method.prepare.scaling import Scaling
+from dwkmeans.method.rules import FixedRule
 from dwkmeans.method.sampling import Samples
 from dwkmeans.method.search.proposals import from_labels
 from dwkmeans.method.search.subsample import draw_subsample
 from dwkmeans.method.selection import Selection
 from dwkmeans.method.steering import Steering
 from dwkmeans.model.clusters import Clusters
-from dwkmeans.model.diagnostics import Changes
+from dwkmeans.model.diagnostics import Changes, StartKind
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Schema
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, State, Weights
-from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.scanner import assign
@@ -28,8 +28,6 @@ from dwkmeans.scan.scanner import assign
 
 @dataclass(frozen=True)
 class Refit:
-    """It is also the refit's rule for the weights."""
-
     earlier: Model
     features: np.ndarray  # for each feature of the new table, its position in the earlier model
     schema: Schema  # of the new table, with the earlier transforms
@@ -39,16 +37,9 @@ class Refit:
     def clusters(self) -> Clusters:
         return self.earlier.clusters.take(self.features)
 
-    def even(self, scaling: Scaling | None = None) -> Weights:
-        features = self.earlier.features
-        return Weights(features.weights[self.features], self.clusters.factors, features.importances[self.features])
-
-    def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights:
-        return self.even()
-
     def start(self, survey: Survey, sample: Sample) -> tuple[Start, Samples]:
         samples, clusters, p = Samples.of(sample, survey, [], self.schema), self.clusters, len(self.features)
-        sample = samples.transformed
+        sample, earlier = samples.transformed, self.earlier.features
         steering = Steering(1.0 * clusters.used, [])
         subsample = draw_subsample(
             sample, Prepared(self.schema, [], {}), steering, len(clusters), np.random.default_rng(0)
@@ -60,29 +51,29 @@ class Refit:
             )
         places = {old: new for new, old in enumerate(self.features.tolist())}
         duplicates = ([places[old] for old in group if old in places] for group in self.earlier.duplicates)
+        if clusters.shapes:  # k-means, which the evidence rests on, would not keep these clusters
+            evidence = replace(self.earlier.evidence, start=StartKind.EARLIER, agreement=None, close_ks=[])
+        else:
+            evidence = weigh_evidence(subsample, from_labels(subsample, labels, len(clusters)), [])
         start = Start(
             schema=self.schema,
             remote_rows=[],
             centers=clusters.centers,
-            weights=self.even(),
+            weights=Weights(earlier.weights[self.features], clusters.factors, earlier.importances[self.features]),
             shares=np.ones(p),
             steps=np.zeros(p),
             duplicates=[group for group in duplicates if len(group) > 1],
-            evidence=weigh_evidence(subsample, from_labels(subsample, labels, len(clusters)), []),
+            evidence=evidence,
             k_scores=[],
+            shapes=clusters.shapes,
         )
         return start, samples
 
     def loop(self, solver: Solver, start: Start, sample: Sample, n_rows: int) -> Loop:
-        scaling = Scaling.of(self.schema, n_rows)
+        scaling, limits = Scaling.of(self.schema, n_rows), (self.settings.max_iter, self.settings.tol)
+        inertia = self.earlier.history[-1].inertia
         return Loop(
-            solver,
-            self,
-            scaling,
-            sample,
-            self.settings.max_iter,
-            self.settings.tol,
-            earlier_inertia=self.earlier.history[-1].inertia,
+            solver, FixedRule(start.weights), scaling, sample, *limits, earlier_inertia=inertia, shapes=start.shapes
         )
 
     def select(self, sample: Sample, start: Start, state: State, n_rows: int) -> Selection:

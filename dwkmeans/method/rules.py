@@ -93,6 +93,19 @@ class SparseRule:
         return Weights(weights / np.linalg.norm(weights), _factors(weights, scaling), _normalized(between))
 
 
+@dataclass(frozen=True)
+class FixedRule:
+    """Weights that are settled, as in a refit."""
+
+    weights: Weights
+
+    def even(self, scaling: Scaling) -> Weights:
+        return self.weights
+
+    def weigh(self, stats: ClusterStats, scaling: Scaling) -> Weights:
+        return self.weights
+
+
 def _least_threshold(between: np.ndarray, l1_bound: float) -> float:
     def fits(threshold: float) -> bool:
         weights = np.maximum(between - threshold, 0)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dwkmeans.model.statistics import ClusterStats, no_levels
+from dwkmeans.model.shapes import Shapes
+from dwkmeans.model.statistics import ClusterStats, category_totals, no_levels
 
 
 @dataclass(frozen=True)
@@ -12,11 +13,13 @@ class Clusters:
     """The squared distance from a row to a centre is Σ factors · (row − centre)², over the cells that are present.
 
     A category counts as one indicator for each of its levels, under its one factor. Its centre is the share of each.
+    With `shapes`, those decide where a row belongs, and the factors only stand for all clusters together.
     """
 
     centers: np.ndarray  # (k, p + levels) each transformed feature, with 0 for a category; then the levels
     factors: np.ndarray  # (p,)
     owners: np.ndarray = field(default_factory=no_levels)  # (levels,) the feature that each belongs to, in order
+    shapes: Shapes | None = None
 
     def __len__(self) -> int:
         return len(self.centers)
@@ -25,6 +28,10 @@ class Clusters:
     def used(self) -> np.ndarray:
         """(p,) which features count in the distance."""
         return self.factors > 0
+
+    @property
+    def used_numbers(self) -> np.ndarray:
+        return np.setdiff1d(np.flatnonzero(self.used), self.owners)
 
     @property
     def numbers(self) -> np.ndarray:
@@ -48,7 +55,12 @@ class Clusters:
     def take(self, features: np.ndarray) -> "Clusters":
         counts = np.bincount(self.owners, minlength=len(self.factors))[features]
         owners = np.repeat(np.arange(len(features)), counts)
-        return Clusters(self.centers[:, self.places(features)], self.factors[features], owners)
+        return Clusters(
+            self.centers[:, self.places(features)],
+            self.factors[features],
+            owners,
+            self.shapes and self.shapes.take(features),
+        )
 
     def moved_to(self, centers: np.ndarray) -> "Clusters":
         return replace(self, centers=centers)
@@ -60,9 +72,13 @@ class Clusters:
     def level_distances(self) -> np.ndarray:
         """(k, levels) the squared distance from each centre to a cell of each level, before the factor."""
         shares = self.centers[:, len(self.factors) :]
-        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
-        purity = np.add.reduceat(shares**2, starts, axis=1).repeat(np.diff(starts, append=len(self.owners)), axis=1)
-        return np.maximum(1 - 2 * shares + purity, 0)
+        return np.maximum(1 - 2 * shares + category_totals(shares**2, self.owners), 0)
+
+    def level_costs(self) -> np.ndarray:
+        """(k, levels) what a cell of each level adds to the distance."""
+        if self.shapes:
+            return -2 * np.log(np.where(self.used[self.owners], self.centers[:, len(self.factors) :], 1))
+        return self.level_distances() * self.factors[self.owners]
 
     def total(self, squares: np.ndarray) -> float:
         """Sums of squares for each feature, as one sum of squared distances."""

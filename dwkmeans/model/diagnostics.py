@@ -20,6 +20,7 @@ class StartKind(StrEnum):
     MERGED = auto()
     GIVEN = auto()
     EARLIER = auto()
+    WHITENED = auto()
 
 
 class Structure(StrEnum):
@@ -36,6 +37,7 @@ class Evidence:
     separation: float
     clusters_apart: int | None  # how many a gap parts from their nearest neighbour, if that was measured
     close_ks: list[int]  # other values of k that scored about as well
+    are_round: bool = True  # as far as can be told
 
     @property
     def structured(self) -> bool:

@@ -93,6 +93,17 @@ class Model:
     def contrasts(self) -> np.ndarray:
         return self.features.contrasts(self.clusters, self.sizes)
 
+    @cached_property
+    def cluster_weights(self) -> np.ndarray:
+        """(k, p) how much each feature counts in each cluster: its precision there, on z-scores. Each row sums to 1."""
+        clusters, variances = self.clusters, np.array([column.scale.deviation for column in self.schema.features]) ** 2
+        weights = np.tile(clusters.factors * variances, (len(clusters), 1))
+        if clusters.shapes:
+            weights = clusters.used * variances / clusters.shapes.variances
+            for at in np.unique(clusters.owners):  # a pure level counts as little as a flag that is cut cleanly
+                weights[:, at] /= 1 - (clusters.shares(at) ** 2).sum(axis=1) + variances[at] / 3 + 1e-12
+        return ratio(weights, weights.sum(axis=1, keepdims=True))
+
     @property
     def ranking(self) -> np.ndarray:
         return self.features.ranking

@@ -12,6 +12,7 @@ from dwkmeans.errors import InputError
 
 AUTO_K = (2, 12)
 MAX_CLUSTERS = 10_000
+MAX_ADAPTIVE_CLUSTERS = 500
 MAX_CANDIDATES = 200
 
 
@@ -33,6 +34,7 @@ class Settings:
     random_state: int | None = None
     column_weights: dict[str, float] | None = None
     column_groups: dict[str, str | list[str]] | None = None
+    shape: str = "round"
 
     def __post_init__(self) -> None:
         k = self.n_clusters
@@ -50,6 +52,11 @@ class Settings:
         self._require("smoothing", _is_number(self.smoothing, 0), "at least 0")
         self._require("l1_bound", _is_number(self.l1_bound, 1) or self.l1_bound == "auto", 'at least 1, or "auto"')
         self._require("scaling", self.scaling in ("auto", "standard", "none"), '"auto", "standard" or "none"')
+        self._require("shape", self.shape in ("round", "adaptive"), '"round" or "adaptive"')
+        most = MAX_ADAPTIVE_CLUSTERS
+        self._require(
+            "n_clusters", self.shape == "round" or self.k_range[1] <= most, f"at most {most} for adaptive shapes"
+        )
         self._require("solver", self.solver in ("fused", "dask-ml"), '"fused" or "dask-ml"')
         self._require("max_iter", _is_count(self.max_iter), "a whole number, at least 1")
         self._require("tol", _is_number(self.tol, 0), "at least 0")

@@ -9,6 +9,7 @@ from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.diagnostics import Evidence
 from dwkmeans.model.fitted import Step
 from dwkmeans.model.schema import Schema
+from dwkmeans.model.shapes import Shapes
 from dwkmeans.model.statistics import ClusterStats
 
 
@@ -31,6 +32,8 @@ class Start:
     duplicates: list[list[int]]
     evidence: Evidence
     k_scores: list[tuple[int, float]]
+    shapes: Shapes | None = None
+    passes: int = 0  # over the table, that it took beside the survey
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class State:
     stats: ClusterStats
     move: np.ndarray  # from the centres before to these
     history: tuple[Step, ...]
+    shapes: Shapes | None = None
 
     @property
     def clusters(self) -> Clusters:
-        return Clusters(self.stats.centers, self.weights.factors, self.stats.owners)
+        return Clusters(self.stats.centers, self.weights.factors, self.stats.owners, self.shapes)

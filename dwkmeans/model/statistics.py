@@ -126,3 +126,9 @@ class Tally(NamedTuple):
     def merge(parts: Sequence["Tally"]) -> "Tally":
         stats, set_aside, distances, unusual = zip(*parts, strict=True)
         return Tally(ClusterStats.merge(stats), np.sum(set_aside, axis=0), sum(distances), sum(unusual))
+
+
+def category_totals(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """For (k, levels) values: beside each, the sum over all the levels of its category."""
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    return np.add.reduceat(values, starts, axis=1).repeat(np.diff(starts, append=len(owners)), axis=1)

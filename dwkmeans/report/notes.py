@@ -17,6 +17,7 @@ STARTS = {
     StartKind.MERGED: "merged centres",
     StartKind.GIVEN: "given centres",
     StartKind.EARLIER: "the clusters of an earlier model",
+    StartKind.WHITENED: "whitened columns",
 }
 
 
@@ -62,6 +63,12 @@ class WordedEvidence(Evidence):
             return "There was one start, so there is no agreement to measure."
         how = "closely" if self.agreement > 0.9 else "in part" if self.agreement > 0.6 else "poorly"
         return f"Independent starts agree {how} with the result (adjusted Rand index {self.agreement:.2f})."
+
+
+def shape_advice(model: Model) -> str:
+    if model.evidence.are_round or model.clusters.shapes:
+        return ""
+    return 'These clusters are not round, so --shape adaptive (in Python, shape="adaptive") may find better ones.'
 
 
 def cautions(model: Model) -> list[str]:

@@ -49,6 +49,7 @@ class Card(NamedTuple):
     rule: ClusterRule
     rule_text: str
     change: str
+    defining: str
 
 
 def render_page(model: Model, command: str = "") -> str:
@@ -58,7 +59,7 @@ def render_page(model: Model, command: str = "") -> str:
         "features",
         "profiles",
         "map",
-        "convergence",
+        *["convergence"] * (not model.clusters.shapes),
         *["k_scores"] * bool(model.k_scores),
         *["image"] * bool(model.image),
     ]
@@ -94,6 +95,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "model": model,
         "evidence": notes.WordedEvidence.of(model),
         "headline": words.headline(model),
+        "shape_advice": notes.shape_advice(model),
         "unlabelled": words.unlabelled(model),
         "features": feature_table(model).to_dict("records"),
     }
@@ -106,9 +108,33 @@ def _cards(model: Model) -> list[Card]:
     moves = changes.cluster_changes(model, model.changes) if model.changes else [""] * k
     texts = [rule_text(model, rule) for rule in rules]
     cards = map(
-        Card, range(k), cluster_names(model), model.sizes, model.shares, cluster_traits(model), rules, texts, moves
+        Card,
+        range(k),
+        cluster_names(model),
+        model.sizes,
+        model.shares,
+        cluster_traits(model),
+        rules,
+        texts,
+        moves,
+        _defining_columns(model),
     )
     return sorted(cards, key=lambda card: -card.size)
+
+
+def _defining_columns(model: Model) -> list[str]:
+    """Those with the most weight in each cluster. In round clusters they would all be the same."""
+    if not model.clusters.shapes:
+        return [""] * len(model.sizes)
+
+    def described(weights: np.ndarray) -> str:
+        best = np.argsort(-weights, kind="stable")[: min(MOST_LEADING_COLUMNS, np.count_nonzero(weights))]
+        return words.in_prose([f"{model.names[at]} ({words.percent(weights[at])})" for at in best])
+
+    return [
+        "" if private else described(own)
+        for own, private in zip(model.cluster_weights, words.too_small_to_describe(model), strict=True)
+    ]
 
 
 def _leading_columns(model: Model) -> str:

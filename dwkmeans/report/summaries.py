@@ -68,6 +68,7 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
     lines += [f"Near-duplicates: {words.listed(group)}" for group in model.duplicate_names[:5]]
     lines += [
         evidence.verdict,
+        *filter(None, [notes.shape_advice(model)]),
         *[evidence.agreement_note] * (not model.changes),
         "",
         f"Labels: {labels}",

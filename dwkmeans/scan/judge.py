@@ -12,6 +12,7 @@ from dwkmeans.scan.block import Block, frozen
 from dwkmeans.scan.kernels import complete_distances
 from dwkmeans.scan.labeller import Labeller
 from dwkmeans.scan.profile_kernels import mark_outside
+from dwkmeans.scan.scanner import memberships
 
 #: Cells that are compared with their ranges at once.
 LINE_CELLS = 256
@@ -64,6 +65,12 @@ class Judge(Labeller):
 
     def verdicts(self, block: Block) -> Verdicts:
         return self.measure(block)[0]
+
+    def memberships(self, block: Block) -> np.ndarray:
+        """(n, k) the chance of each cluster, and NaN for a row with no usable cell."""
+        with self._scanner(block, tabulated=True) as scanner:
+            labels = scanner.assign(self.clusters.centers).labels
+        return np.where(labels[:, None] >= 0, memberships(scanner.table, self._norms.spread)[0], np.nan)
 
     def tally(self, block: Block) -> Tally:
         return self.measure(block)[1]

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from dwkmeans.scan.numba_internals import kernel, step
+from dwkmeans.scan.shape_kernels import add_shapes
 from dwkmeans.scan.simd import (
     LANES,
     SQUARE_BYTES,
     STRIP_BYTES,
+    TILE,
     any_missing,
     cell,
     full_strip,
@@ -28,8 +30,6 @@ from dwkmeans.scan.simd import (
     widen,
 )
 
-#: Rows that are handled together, while they sit in the first-level cache.
-TILE = 64
 #: Centres that are compared with a strip of rows at once.
 GROUP = 4
 #: What is found for each row: the nearest centre, its distance, and that of the next.
@@ -180,6 +180,7 @@ def assign_and_tally(
     row_weights: Array,
     geometry: tuple[Array, Array, Array, Array, Array],
     levels: tuple[Array, ...],
+    shapes: tuple[Array, ...] | None,
     scratch: tuple[Array, Array, Array, Array, Array, Array],
     by_row: tuple[Array, Array, Array, Array],
     totals: tuple[Array, Array, Array, Array],
@@ -191,7 +192,7 @@ def assign_and_tally(
     """
     origin, roots, counted, targets, centers = geometry
     has_levels, starts = len(levels[0]) > 0, levels[7]
-    stride = GROUP * TILE if has_levels else 0
+    stride = GROUP * TILE if has_levels or shapes is not None else 0
     tile, last_tile, found, usable, tile_labels, weights = scratch
     labels, distances, margins, all_distances = by_row
     counts = totals[0]
@@ -209,6 +210,8 @@ def assign_and_tally(
         holes = _stage(cells, start, width, origin, roots, tile)
         if has_levels:
             _look_up(cells, start, size, width, levels)
+        if shapes is not None:
+            add_shapes(tile, holes, has_levels, shapes, starts)
         if holes:  # a constant argument makes a copy of the loop without the test
             _find_usable(tile, width, counted, usable)
             _nearest(tile, targets, starts, stride, True, found, cells, start + TILE * width)
@@ -228,6 +231,9 @@ def assign_and_tally(
         for row in range(len(own_labels)):
             own_labels[row], own_distances[row] = tile_labels[row], found[1, row]
             own_margins[row] = found[2, row] - found[1, row]
+        if shapes is not None:
+            for row in range(len(own_labels)):
+                own_distances[row] = shapes[-1][np.uint32(found[0, row]), row]
         for row in range(len(own_table)):
             for center in range(own_table.shape[1]):
                 own_table[row, center] = found[RANKS + center, row]

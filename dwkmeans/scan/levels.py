@@ -4,15 +4,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from dwkmeans.model.clusters import Clusters
-from dwkmeans.scan.kernels import TILE
-from dwkmeans.scan.simd import LANES
+from dwkmeans.scan.simd import LANES, TILE
 
 
 class LevelTables:
     def __init__(self, clusters: Clusters, dtype: DTypeLike) -> None:
         owners = clusters.owners
         self.features, firsts = np.unique(owners, return_index=True)
-        padded = -(-len(clusters) // LANES) * LANES if len(owners) else LANES
+        padded = -(-len(clusters) // LANES) * LANES if len(owners) or clusters.shapes else LANES
         # Each table has a last row for a missing cell.
         self._distances, self._counts = (
             np.zeros((len(owners) + 1, padded), dtype),
@@ -26,7 +25,7 @@ class LevelTables:
 
     def aim(self, clusters: Clusters) -> None:
         self._unweighted = clusters.level_distances()
-        self._distances[:-1, : len(clusters)] = (self._unweighted * clusters.factors[clusters.owners]).T
+        self._distances[:-1, : len(clusters)] = clusters.level_costs().T
         self._counts[:] = 0
 
     @property

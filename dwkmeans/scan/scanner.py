@@ -8,9 +8,10 @@ import numpy as np
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Block, Sample, frozen
-from dwkmeans.scan.kernels import GROUP, RANKS, TILE, assign_and_tally
+from dwkmeans.scan.kernels import GROUP, RANKS, assign_and_tally
 from dwkmeans.scan.levels import LevelTables
-from dwkmeans.scan.simd import LANES, aligned
+from dwkmeans.scan.shapes import shape_tables
+from dwkmeans.scan.simd import LANES, TILE, aligned
 
 
 class Assignment(NamedTuple):
@@ -28,7 +29,7 @@ def assign(rows: Block | Sample, clusters: Clusters) -> Assignment:
 
 
 def all_distances(rows: Block | Sample, clusters: Clusters) -> np.ndarray:
-    """(n, k) squared."""
+    """(n, k) squared, or the costs of adaptive clusters."""
     scanner = Scanner(rows, clusters, labelled=False, tabulated=True)
     scanner.assign(clusters.centers)
     return scanner.table
@@ -99,10 +100,20 @@ class Scanner:
         # A middle value: one remote centre must not cost the others their digits.
         self._origin[:p] = np.sort(centers, axis=0)[k // 2]
         self._targets[:k] = (centers - self._origin[:p]) * self._roots[:p]
-        grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).copy()
+        shapes = self._clusters.shapes and shape_tables(self._clusters, self._clusters.shapes, self._targets)
+        # Shapes give the whole cost, so that no column is left to compare.
+        grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1)[:, : 0 if shapes else p].copy()
         geometry = self._origin, self._roots, self._counted, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
         by_row = *self.assignment, self.table
         self.lost_row = assign_and_tally(
-            self.values, self._weights, geometry, self._levels.arguments, self._scratch, by_row, totals
+            self.values, self._weights, geometry, self._levels.arguments, shapes, self._scratch, by_row, totals
         )
+
+
+def memberships(costs: np.ndarray, spread: float = 1) -> tuple[np.ndarray, np.ndarray]:
+    """From `all_distances`: the chance of each cluster, and the log of each row's density up to a constant."""
+    least = costs.min(axis=1, keepdims=True)
+    odds = np.exp((least - costs) / (2 * spread))
+    totals = odds.sum(axis=1, keepdims=True)
+    return np.divide(odds, totals, out=odds), (np.log(totals) - least / (2 * spread)).ravel()

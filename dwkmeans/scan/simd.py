@@ -23,6 +23,8 @@ from dwkmeans.scan.numba_internals import array_data, get_or_insert_function, un
 
 #: Size of a strip. Four accumulator strips fill half of the CPU's vector registers.
 STRIP_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+#: Rows that are handled together, while they sit in the first-level cache.
+TILE = 64
 #: Number of elements that `load` takes.
 LANES = 16
 #: `transpose` moves a square whose rows have this size.

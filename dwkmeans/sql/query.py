@@ -8,18 +8,16 @@ import numpy as np
 from sqlglot import exp
 
 from dwkmeans.errors import InputError
-from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Schema, own_name
 from dwkmeans.sql.cells import CellReader
-from dwkmeans.sql.terms import Term, case, looked_up, number, total
+from dwkmeans.sql.distances import distance_layers
+from dwkmeans.sql.terms import Layer, Term, case, own
 
 DIALECTS = ("duckdb", "postgres", "bigquery", "snowflake", "spark")
 #: More terms than this make a query of several megabytes, which warehouses refuse.
 MOST_TERMS = 100_000
-
-#: Named values that may use the table's columns and those of the layers before.
-Layer = dict[str, Term]
+MOST_POSTGRES_VALUES = 1664
 
 
 def to_sql(model: Model, table: str, dialect: str) -> str:
@@ -29,13 +27,19 @@ def to_sql(model: Model, table: str, dialect: str) -> str:
         raise InputError(f"dialect must be one of {', '.join(DIALECTS)}; got {dialect!r}.")
     used = np.flatnonzero(model.clusters.used)
     schema, clusters = model.schema.take(used), model.clusters.take(used)
-    if clusters.centers.size > MOST_TERMS:
+    bundled = [len(bundle.features) for bundle in clusters.shapes.bundles] if clusters.shapes else []
+    if dialect == "postgres" and len(used) + len(clusters) * (1 + sum(bundled)) + len(bundled) > MOST_POSTGRES_VALUES:
         raise InputError(
-            f"The query would have {clusters.centers.size:,} terms, one for each cluster and each column or level, "
+            f"The query would hold over {MOST_POSTGRES_VALUES:,} values for each row, which is PostgreSQL's limit. "
+            "Label the rows with predict, or fit fewer clusters or columns."
+        )
+    if (n_terms := clusters.centers.size + 2 * len(clusters) * sum(size**2 for size in bundled)) > MOST_TERMS:
+        raise InputError(
+            f"The query would have {n_terms:,} terms, one for each cluster and each column or level, "
             f"and the limit is {MOST_TERMS:,}. Label the rows with predict, or fit on fewer columns."
         )
 
-    layers = [*_cells(schema, CellReader(model.schema, dialect)), _distances(schema, clusters)]
+    layers = [*_cells(schema, CellReader(model.schema, dialect)), *distance_layers(schema, clusters)]
     label = exp.alias_(
         _nearest(schema, layers[-1]), own_name("cluster", [each.name for each in model.schema.columns]), quoted=True
     )
@@ -43,40 +47,20 @@ def to_sql(model: Model, table: str, dialect: str) -> str:
     return query.sql(dialect, pretty=True, max_text_width=sys.maxsize, copy=False)
 
 
-def _own(kind: str, at: int) -> Term:
-    return exp.column(f"dwkmeans_{kind}{at}")
-
-
 def _cells(schema: Schema, reader: CellReader) -> list[Layer]:
     spellings, cells = {}, {}
     for at, column in enumerate(schema.features):
         stored = exp.column(column.name, quoted=True)
         if column.is_category:
-            spellings[_own("text", at).name] = reader.spelling(stored)
-        cells[_own("x", at).name] = (
-            reader.level(column, _own("text", at)) if column.is_category else reader.transformed(column, stored)
+            spellings[own("text", at).name] = reader.spelling(stored)
+        cells[own("x", at).name] = (
+            reader.level(column, own("text", at)) if column.is_category else reader.transformed(column, stored)
         )
     return [spellings, cells]
 
 
-def _distances(schema: Schema, clusters: Clusters) -> Layer:
-    levels = (
-        clusters.level_distances() * clusters.factors[clusters.owners] if len(clusters.owners) else clusters.centers
-    )
-
-    def term(cluster: int, at: int) -> Term:
-        if schema.features[at].is_category:
-            return looked_up(levels[cluster, schema.levels_of(at)], _own("x", at))
-        gap = exp.Sub(this=_own("x", at), expression=number(clusters.centers[cluster, at]))
-        square = exp.Mul(this=number(clusters.factors[at]), expression=exp.Pow(this=gap, expression=exp.convert(2)))
-        return exp.Coalesce(this=square, expressions=[exp.convert(0)])
-
-    features = range(len(schema.features))
-    return {_own("d", cluster).name: total([term(cluster, at) for at in features]) for cluster in range(len(clusters))}
-
-
 def _nearest(schema: Schema, distances: Layer) -> Term:
-    names, cells = [*map(exp.column, distances)], [_own("x", at) for at in range(len(schema.features))]
+    names, cells = [*map(exp.column, distances)], [own("x", at) for at in range(len(schema.features))]
     least = exp.func("LEAST", *names, names[0]) if len(names) == 1 else exp.func("LEAST", *names)
     nearest = case([(name, exp.convert(cluster)) for cluster, name in enumerate(names)], of=least)
     return case(
@@ -115,7 +99,7 @@ def _joined(table: Term, layers: list[Layer], label: Term) -> Term:
     """PostgreSQL cannot drop a column from `*`, so it works out the label in a lateral join."""
     source = None
     for depth, layer in enumerate([*layers, None]):
-        # A layer passes on only what the later ones use, since a row may have at most 1,664 values.
+        # A layer passes on only what the later ones use, since a row has room for only so many values.
         later = [label, *(value for each in layers[depth + 1 :] for value in each.values())]
         needed = {column.name for value in later for column in value.find_all(exp.Column)}
         kept = [name for each in layers[:depth] for name in each if name in needed]

@@ -6,7 +6,14 @@ from typing import Any
 from sqlglot import exp
 
 Term = Any  # an expression of SQLGlot's
+#: Named values that may use the table's columns and those of the layers before.
+Layer = dict[str, Term]
 LARGEST = 1e300
+
+
+def own(kind: str, *places: int) -> Term:
+    """One of the query's own values."""
+    return exp.column(f"dwkmeans_{kind}{'_'.join(map(str, places))}")
 
 
 def number(value: float) -> Term:
@@ -48,3 +55,15 @@ def looked_up(values: Iterable[float], place: Term) -> Term:
     place = exp.cast(exp.Coalesce(this=place, expressions=[exp.convert(len(entries) - 1)]), "INT")
     entry = exp.Bracket(this=exp.paren(exp.Array(expressions=entries), copy=False), expressions=[place])
     return exp.Cast(this=entry, to=exp.DataType.build("DOUBLE"))
+
+
+def times(factor: float, value: Term) -> Term:
+    return exp.Mul(this=number(factor), expression=value)
+
+
+def squared(value: Term) -> Term:
+    return exp.Pow(this=value, expression=exp.convert(2))
+
+
+def or_zero(value: Term) -> Term:
+    return exp.Coalesce(this=value, expressions=[exp.convert(0)])

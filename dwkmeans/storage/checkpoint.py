@@ -89,8 +89,10 @@ class Checkpoint:
         self._remove(STATE)  # its centres would belong to another schema
         self._save(START, encode(conversion.start_record(start)))
 
-    def state(self) -> State | None:
-        return self._load(STATE, lambda text: conversion.to_state(msgspec.json.decode(text, type=records.StateRecord)))
+    def state(self, start: Start) -> State | None:
+        return self._load(
+            STATE, lambda text: conversion.to_state(msgspec.json.decode(text, type=records.StateRecord), start.shapes)
+        )
 
     def save_state(self, state: State) -> None:
         self._save(STATE, encode(conversion.state_record(state)))

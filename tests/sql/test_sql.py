@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import sqlglot
 from services import Services
-from tables import amounts, blobs, frame, mixed
+from tables import amounts, blobs, ellipses, frame, mixed
 
 from dwkmeans import InputError, WKMeans, open_table
 
@@ -42,15 +42,16 @@ CASES = {
     "spellings": with_spellings,
     "text for numbers": with_text_for_numbers,
     "dates and codes": with_dates_and_codes,
+    "holes in correlated columns": lambda: (pd.DataFrame(ellipses(2000, missing=0.12)[0], columns=list("abcd")), {}),
     "one column": lambda: (frame()[0][["a"]], {}),
     "wide": lambda: (pd.DataFrame(blobs(200, real=1100, noise=0, gap=60)[0]).add_prefix("c"), {}),
 }
 
 
-def fitted(case):
+def fitted(case, shape="round"):
     """A model, rows of which many lie between its clusters, and their labels."""
     table, options = CASES[case]()
-    model = WKMeans(3, random_state=0).fit(open_table(table, **options))
+    model = WKMeans(3, random_state=0, shape=shape).fit(open_table(table, **options))
     shuffled = pd.DataFrame({name: table[name].sample(frac=1, random_state=at).array for at, name in enumerate(table)})
     rows = pd.concat([table, shuffled], ignore_index=True)
     return model, rows, model.predict(rows)
@@ -65,9 +66,10 @@ def postgres(tmp_path_factory):
             yield connection
 
 
+@pytest.mark.parametrize("shape", ["round", "adaptive"])
 @pytest.mark.parametrize("case", CASES)
-def test_duckdb_agrees_with_predict(case):
-    model, table, expected = fitted(case)
+def test_duckdb_agrees_with_predict(case, shape):
+    model, table, expected = fitted(case, shape)
     with duckdb.connect() as database:
         # NaN stays NaN here, where PostgreSQL's test has NULL.
         database.register(
@@ -84,11 +86,12 @@ def test_duckdb_agrees_with_predict(case):
     np.testing.assert_array_equal(found.iloc[:, -1], expected)
 
 
+@pytest.mark.parametrize("shape", ["round", "adaptive"])
 @pytest.mark.parametrize("case", CASES)
-def test_postgresql_agrees_with_predict(postgres, case):
+def test_postgresql_agrees_with_predict(postgres, case, shape):
     from psycopg.sql import SQL, Identifier
 
-    model, table, expected = fitted(case)
+    model, table, expected = fitted(case, shape)
     table = table.astype({name: "float32" for name in table if case == "wide"})  # or a row would not fit in a page
     types = {"float64": "float8", "float32": "real", "int64": "bigint", "bool": "boolean"}
     kinds = ["timestamp" if kind.kind == "M" else types.get(kind.name, "text") for kind in table.dtypes]

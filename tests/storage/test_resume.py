@@ -82,6 +82,18 @@ def test_a_steered_fit_with_categories_resumes_to_the_same_bits(tmp_path, sweeps
     assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
 
 
+@pytest.mark.parametrize(("solver", "fail_at"), [("fused", 1), ("dask-ml", 2), ("dask-ml", 3)])
+def test_an_adaptive_fit_resumes_to_the_same_bits(tmp_path, sweeps, solver, fail_at, monkeypatch):
+    table, model = mixed(3000)[0], WKMeans(3, random_state=0, shape="adaptive", solver=solver)
+    model.fit(table).save(tmp_path / "unbroken.json")
+    sweeps.count, sweeps.fail_at = 0, fail_at
+    with pytest.raises(OSError, match="stopped"):
+        model.set_params(checkpoint=tmp_path / "checkpoint").fit(table)
+    monkeypatch.delattr(Table, "survey")
+    model.fit(table).save(tmp_path / "resumed.json")
+    assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
+
+
 def test_changed_settings_or_input_are_refused_by_name(cli, sweeps):
     store("data.zarr", VALUES)
     sweeps.fail_at = 2

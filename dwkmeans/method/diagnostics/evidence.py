@@ -1,5 +1,6 @@
 """What kind of structure a partition has found."""
 
+from dwkmeans.method.diagnostics.roundness import are_round
 from dwkmeans.method.search.candidates import Candidate
 from dwkmeans.method.search.subsample import Subsample
 from dwkmeans.method.selection import relevant
@@ -10,4 +11,5 @@ def weigh_evidence(subsample: Subsample, best: Candidate, close_ks: list[int]) -
     apart = int(best.apart.sum())
     varies_together = (subsample.links.surely_correlated & relevant(best.stats)).any()
     structure = Structure.GROUPS if apart else Structure.CONTINUOUS if varies_together else Structure.NONE
-    return Evidence(best.kind, best.stability, structure, best.separation, apart, close_ks)
+    is_round = structure is Structure.NONE or are_round(subsample, best)
+    return Evidence(best.kind, best.stability, structure, best.separation, apart, close_ks, is_round)

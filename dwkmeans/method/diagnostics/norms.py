@@ -41,7 +41,7 @@ def make_norms(
     rounding = 1e-6 * clusters.total(np.ptp(clusters.numbers, axis=0) ** 2) + np.finfo(np.float32).tiny
     least_widths = np.select([~shaping, features.selected], [np.inf, 1], OTHER_WIDTHS)
     return Norms(
-        spread=float(_spread(Sample(transformed[few], sample.weights[few]), sample.labels[few], clusters) + rounding),
+        spread=float(_spread(Sample(transformed[few], sample.weights[few]), sample.labels[few], clusters) or rounding),
         farthest=SLACK * _farthest(complete, sample.labels[rows], len(clusters)) + rounding,
         ranges=_ranges(sample.raw[rows].take(profiles.columns, axis=1), profiles, least_widths[profiles.columns]),
     )
@@ -49,6 +49,8 @@ def make_norms(
 
 def _spread(rows: Sample, labels: np.ndarray, clusters: Clusters) -> float:
     """At a distance D between two centres, the difference of a row's squared distances varies by 4·D²·spread."""
+    if clusters.shapes:  # their costs are log odds already
+        return 1.0
     table, k = all_distances(rows, clusters).astype(float), len(clusters)
     table -= table[np.arange(len(table)), labels, None]
     present, members = np.unique(labels, return_inverse=True)

@@ -13,6 +13,7 @@ from dwkmeans.model.fitted import FeatureStats, Model, Step
 from dwkmeans.model.profiles import ClusterRule, Comparison, Condition, LabelImage, Norms, Profiles, RawSums
 from dwkmeans.model.schema import Cells, Column, Kind, Log, Reason, Role, Scale, Schema, Span, Transform
 from dwkmeans.model.settings import Settings
+from dwkmeans.model.shapes import Bundle, Shapes
 from dwkmeans.model.stages import Start, State, Weights
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.storage.formats import records
@@ -29,6 +30,7 @@ def model_record(model: Model) -> records.ModelRecord:
         schema=_schema_record(model.schema),
         centers=model.clusters.centers,
         factors=model.clusters.factors,
+        shapes=model.clusters.shapes and _record(records.ShapesRecord, model.clusters.shapes),
         features=_record(records.FeaturesRecord, model.features),
         evidence=_record(records.EvidenceRecord, model.evidence),
         profiles=_record(records.ProfilesRecord, model.profiles),
@@ -45,7 +47,9 @@ def to_model(record: records.ModelRecord) -> Model:
     schema, image, changes = _to_schema(record.schema), record.image, record.changes
     return Model(
         schema=schema,
-        clusters=Clusters(_array(record.centers), _array(record.factors), schema.level_owners),
+        clusters=Clusters(
+            _array(record.centers), _array(record.factors), schema.level_owners, _to_shapes(record.shapes)
+        ),
         features=FeatureStats(**_arrays(record.features, "ranking", selected=np.array(record.features.selected))),
         duplicates=record.duplicates,
         sizes=_array(record.sizes),
@@ -78,6 +82,7 @@ def start_record(start: Start) -> records.StartRecord:
         schema=_schema_record(start.schema),
         weights=_record(records.WeightsRecord, start.weights),
         evidence=_record(records.EvidenceRecord, start.evidence),
+        shapes=start.shapes and _record(records.ShapesRecord, start.shapes),
     )
 
 
@@ -92,6 +97,8 @@ def to_start(record: records.StartRecord) -> Start:
         duplicates=record.duplicates,
         evidence=_to_evidence(record.evidence),
         k_scores=record.k_scores,
+        shapes=_to_shapes(record.shapes),
+        passes=record.passes,
     )
 
 
@@ -101,10 +108,12 @@ def state_record(state: State) -> records.StateRecord:
     return _record(records.StateRecord, state, weights=weights, stats=stats)
 
 
-def to_state(record: records.StateRecord) -> State:
+def to_state(record: records.StateRecord, shapes: Shapes | None) -> State:
     raw = record.stats.raw and RawSums(**_arrays(record.stats.raw, "pixels"))
     stats = ClusterStats(**_arrays(record.stats, "owners", raw=raw))
-    return State(Weights(**_arrays(record.weights)), stats, _array(record.move), tuple(_to_steps(record.history)))
+    return State(
+        Weights(**_arrays(record.weights)), stats, _array(record.move), tuple(_to_steps(record.history)), shapes
+    )
 
 
 def _record(kind: type[Record], value: Any, **others: Any) -> Record:
@@ -183,6 +192,13 @@ def _to_evidence(record: records.EvidenceRecord) -> Evidence:
     return replace(
         Evidence(**structs.asdict(record)), start=StartKind(record.start), structure=Structure(record.structure)
     )
+
+
+def _to_shapes(record: records.ShapesRecord | None) -> Shapes | None:
+    if not record:
+        return None
+    bundles = tuple(Bundle(np.array(features), _array(correlations)) for features, correlations in record.bundles)
+    return Shapes(**_arrays(record, bundles=bundles))
 
 
 def _to_rule(record: records.RuleRecord) -> ClusterRule:

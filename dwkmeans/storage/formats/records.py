@@ -56,6 +56,7 @@ class EvidenceRecord(Struct):
     separation: Number
     clusters_apart: int | None
     close_ks: list[int]
+    are_round: bool = True
 
 
 class ProfilesRecord(Struct):
@@ -103,6 +104,12 @@ class MapRecord(Struct):
     spots: Matrix
 
 
+class ShapesRecord(Struct):
+    priors: Vector
+    variances: Matrix
+    bundles: list[tuple[list[int], list[Matrix]]]  # the features, and their correlations in each cluster
+
+
 class ModelRecord(Struct):
     format: str
     format_version: int
@@ -126,6 +133,7 @@ class ModelRecord(Struct):
     map: MapRecord
     settings: dict[str, Any]  # by the names of the estimator's parameters
     versions: dict[str, str]
+    shapes: ShapesRecord | None = None
     image: ImageRecord | None = None
     changes: ChangesRecord | None = None
     table_options: dict[str, Any] = field(
@@ -156,6 +164,8 @@ class StartRecord(Struct):
     duplicates: list[list[int]]
     evidence: EvidenceRecord
     k_scores: list[tuple[int, float]]
+    shapes: ShapesRecord | None
+    passes: int
 
 
 class RawSumsRecord(Struct):

@@ -1,0 +1,1 @@
+"""Gives each cluster its own size, column weights and correlations, by EM on the sample."""
