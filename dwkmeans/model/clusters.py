@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dwkmeans.model.shapes import Shapes
-from dwkmeans.model.statistics import ClusterStats, category_totals, no_levels
+from dwkmeans.model.statistics import ClusterStats, category_totals, no_levels, owners_among
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ class Clusters:
         return np.concatenate([features, *(len(self.factors) + np.flatnonzero(self.owners == at) for at in categories)])
 
     def take(self, features: np.ndarray) -> "Clusters":
-        counts = np.bincount(self.owners, minlength=len(self.factors))[features]
-        owners = np.repeat(np.arange(len(features)), counts)
-        return Clusters(
-            self.centers[:, self.places(features)],
-            self.factors[features],
-            owners,
-            self.shapes and self.shapes.take(features),
-        )
+        owners, shapes = owners_among(self.owners, features), self.shapes and self.shapes.take(features)
+        return Clusters(self.centers[:, self.places(features)], self.factors[features], owners, shapes)
+
+    def put(self, features: np.ndarray, part: "Clusters") -> "Clusters":
+        """The reverse of `take`, for a part that has all the features in use."""
+        centers, factors = self.centers.copy(), self.factors.copy()
+        centers[:, self.places(features)], factors[features] = part.centers, part.factors
+        return Clusters(centers, factors, self.owners, part.shapes and part.shapes.among(features, len(factors)))
 
     def moved_to(self, centers: np.ndarray) -> "Clusters":
         return replace(self, centers=centers)

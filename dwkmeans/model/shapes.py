@@ -46,3 +46,11 @@ class Shapes:
                     Bundle(np.array([places[old] for old in members[kept]]), correlations[:, kept[:, None], kept])
                 )
         return Shapes(self.priors, self.variances[:, features], tuple(bundles))
+
+    def among(self, features: np.ndarray, n_features: int) -> "Shapes":
+        """The reverse of `take`."""
+        variances = np.ones((len(self.priors), n_features))
+        variances[:, features] = self.variances
+        return Shapes(
+            self.priors, variances, tuple(Bundle(features[own], correlations) for own, correlations in self.bundles)
+        )

@@ -132,3 +132,8 @@ def category_totals(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """For (k, levels) values: beside each, the sum over all the levels of its category."""
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     return np.add.reduceat(values, starts, axis=1).repeat(np.diff(starts, append=len(owners)), axis=1)
+
+
+def owners_among(owners: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """For the levels of only these features: the position of their feature among them."""
+    return np.repeat(np.arange(len(features)), owners.searchsorted(features, "right") - owners.searchsorted(features))

@@ -36,7 +36,7 @@ def test_it_reaches_the_optimum_of_scikit_learn_from_the_same_start():
     model = adaptive(init=start, tol=0, max_iter=300, scaling="standard").fit(values)
     peer = GaussianMixture(3, means_init=start, reg_covar=FLOOR, tol=0, max_iter=400, random_state=0).fit(values)
     np.testing.assert_allclose(model.cluster_centers_, peer.means_, atol=2e-3)
-    np.testing.assert_allclose(covariances(model), peer.covariances_, atol=2e-3)
+    np.testing.assert_allclose(covariances(model), peer.covariances_, atol=4e-3)  # ours are shrunk by a few rows' worth
     np.testing.assert_allclose(model.model_.clusters.shapes.priors, peer.weights_, atol=1e-3)
     assert np.abs(model.predict_proba(values) - peer.predict_proba(values)).mean() < 1e-3
 
@@ -64,8 +64,8 @@ def test_missing_cells_are_integrated_out(dtype):
 def test_holes_do_not_bias_the_shapes():
     values, labels = ellipses(30_000)
     start = [values[labels == cluster].mean(axis=0) for cluster in range(3)]
-    whole, holed = (adaptive(init=start).fit(ellipses(30_000, missing=share)[0]) for share in (0, 0.1))
-    np.testing.assert_allclose(covariances(holed), covariances(whole), atol=0.1, rtol=0.1)
+    whole, holed = (adaptive(init=start, tol=1e-7).fit(ellipses(30_000, missing=share)[0]) for share in (0, 0.1))
+    np.testing.assert_allclose(covariances(holed), covariances(whole), atol=0.15, rtol=0.05)
 
 
 @pytest.mark.parametrize(

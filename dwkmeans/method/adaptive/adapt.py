@@ -59,8 +59,10 @@ def adapt(start: Start, sample: Sample, settings: Settings, column_weights: np.n
         clusters, shares = run(shares, kept)
         gains, counts = column_gains(few, shares, clusters)
     if len(drawn) < np.count_nonzero(labels >= 0):
-        many = _draw(sample, labels, MOST_MEMBERSHIPS // len(clusters), scaling, rng)[1]
-        clusters = replace(many, floor=few.floor).resume(clusters, *limits)
+        features = np.flatnonzero(clusters.used)
+        in_use = Sample(sample.values.take(features, axis=1), sample.weights)
+        many = _draw(in_use, labels, MOST_MEMBERSHIPS // len(clusters), scaling.take(features), rng)[1]
+        clusters = clusters.put(features, replace(many, floor=few.floor).resume(clusters.take(features), *limits))
 
     explained = -np.expm1(-gains) * is_allowed * np.where(clusters.used, 1, 1e-3) + 1e-12 * clusters.used
     importances = ratio(explained, explained.sum())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dwkmeans.model.schema import Schema
+from dwkmeans.model.statistics import owners_among
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Scaling:
     @property
     def is_category(self) -> np.ndarray:
         return np.bincount(self.owners, minlength=len(self.mean)) > 0
+
+    def take(self, features: np.ndarray) -> "Scaling":
+        arrays = (each[features] for each in (self.mean, self.deviation, self.absolute, self.shares, self.steps))
+        return Scaling(*arrays, owners_among(self.owners, features), self.n_rows)  # type: ignore[call-arg]
 
     def unitless(self) -> "Scaling":
         """The scales of the bare formula, which takes every column as it comes."""
