@@ -59,7 +59,8 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
     l1_bound
         For the "sparse" rule, the most that the weights may add up to. "auto" keeps the relevant columns.
     scaling
-        "auto" also sees to outliers, long tails and copies; "standard" only z-scores; "none" is the bare formula.
+        "auto" also sees to outliers, long tails and copies; "standard" only z-scores; "shared" takes all numbers to
+        be in one unit; "none" is the bare formula.
     solver
         "fused" reads each block once in a round; "dask-ml" clusters with `dask_ml.cluster.KMeans`.
     init
@@ -83,6 +84,8 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         A name for each group of columns that together count as one, with its names or globs.
     shape
         "round", or "adaptive" to give each cluster its own size, column weights and correlations.
+    normalize
+        "unit" for rows of length 1, or "log" for the logs of raw counts that are scaled to one total.
     """
 
     def __init__(
@@ -107,6 +110,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         column_weights: dict[str, float] | None = None,
         column_groups: dict[str, str | list[str]] | None = None,
         shape: str = Settings.shape,
+        normalize: str | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_features_to_select = n_features_to_select
@@ -127,6 +131,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.column_weights = column_weights
         self.column_groups = column_groups
         self.shape = shape
+        self.normalize = normalize
 
     def _settings(self, init: Any) -> Settings:
         """The parameters that decide the result, checked."""
@@ -323,7 +328,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

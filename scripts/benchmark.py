@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from cells import Counts
 from planted import Planted
 from services import DWKMEANS
 
@@ -162,6 +163,23 @@ def adaptive(folder: Path) -> Table:
         yield [shape(table), "`GaussianMixture`", *time_and_ari(peer), *time_and_ari(ours), ratio]
 
 
+def sparse(folder: Path) -> Table:
+    """A default fit of raw counts in memory, against scikit-learn's `KMeans` with one start on the same CSR matrix."""
+    yield ["Matrix", "scikit-learn", "ARI", "Ours", "ARI", "Faster by", "Its step", "Our pass"]
+    for table in (Counts(50_000, 8000, 12, 0.01, seed=1), Counts(1_000_000, 30_000, 20, 0.022, 0.05)):
+        found = contend("sparse_fits", table=table)
+        peer = {"seconds": found["peer_seconds"], "ari": found["peer_ari"]}
+        gain = f"{peer['seconds'] / found['seconds']:.2g}×"
+        yield [
+            shape(table),
+            *time_and_ari(peer),
+            *time_and_ari(found),
+            gain,
+            f"{found['step']:.2g} s",
+            f"{found['pass']:.2g} s",
+        ]
+
+
 def time_and_ari(found: dict[str, float]) -> list[str]:
     return [f"{found['seconds']:.3g} s", f"{found['ari']:.3f}"]
 
@@ -235,9 +253,22 @@ def memory(folder: Path) -> Table:
     yield ["Input", "Run with", "Time", "Client", "Largest worker", "Spilled or restarted"]
     jobs = [(".zarr", rows, "--workers 2 --memory-limit 1GB") for rows in (2_000_000, 40_000_000)]
     jobs += [(suffix, rows, "--cache no") for suffix in (".parquet", ".npy") for rows in (2_000_000, 20_000_000)]
-    for suffix, rows, flags in [*jobs, (".csv", 500_000, "--cache no"), (".csv", 5_000_000, "--cache no")]:
-        path, spill = stored(folder, Planted(rows), suffix), Path(tempfile.mkdtemp(dir=folder))
-        command = [*DWKMEANS, "fit", path, "-k", "8", "-o", str(folder / "run"), "--overwrite", *flags.split()]
+    jobs += [(".csv", rows, "--cache no") for rows in (500_000, 5_000_000)]
+    yield from peaks_of([(suffix, Planted(rows), flags) for suffix, rows, flags in jobs], folder)
+
+
+def anndata_memory(folder: Path) -> Table:
+    """The same for an AnnData store of 8 GB of stored values and indices."""
+    yield ["Input", "Run with", "Time", "Client", "Largest worker", "Spilled or restarted"]
+    yield from peaks_of(
+        [(".zarr", Counts(1_700_000, 30_000, 20, 0.022, 0.05), "--workers 2 --memory-limit 1GB")], folder
+    )
+
+
+def peaks_of(jobs: list[tuple[str, Any, str]], folder: Path) -> Table:
+    for suffix, table, flags in jobs:
+        path, spill = stored(folder, table, suffix), Path(tempfile.mkdtemp(dir=folder))
+        command = [*DWKMEANS, "fit", path, "-k", str(table.k), "-o", str(folder / "run"), "--overwrite", *flags.split()]
         start, env = time.perf_counter(), os.environ | {"DASK_TEMPORARY_DIRECTORY": str(spill)}
         job = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=env)
         peaks, spilled = {}, False
@@ -257,7 +288,7 @@ def memory(folder: Path) -> Table:
         client, trouble = peaks.pop(job.pid), "yes" if spilled or len(peaks) > 2 else "no"
         workers = [f"{max(peaks.values()):.0f} MB", trouble] if "workers" in flags else ["", ""]
         yield [
-            f"{suffix[1:]}, {rows:,} × 50",
+            f"{suffix[1:]}, {table.rows:,} × {table.columns:,}",
             f"`{flags}`",
             f"{time.perf_counter() - start:.1f} s",
             f"{client:.0f} MB",
@@ -288,5 +319,19 @@ def print_table(title: str | None, table: Table) -> None:
 
 if __name__ == "__main__":
     run_sections(
-        __doc__, [zarr_fit, dask_ml, one_pass, in_memory, adaptive, formats, applying, slow_tables, small_jobs, memory]
+        __doc__,
+        [
+            zarr_fit,
+            dask_ml,
+            one_pass,
+            in_memory,
+            adaptive,
+            sparse,
+            formats,
+            applying,
+            slow_tables,
+            small_jobs,
+            memory,
+            anndata_memory,
+        ],
     )

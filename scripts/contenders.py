@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -121,6 +122,30 @@ def mixture_fit(table: dict) -> Figures:
     values, seeds = Planted(**table).arrays()[0], iter(range(3))
     seconds, labels = timed(lambda: GaussianMixture(Planted(**table).k, random_state=next(seeds)).fit_predict(values))
     return {"seconds": seconds, "ari": agreement(table, labels)}
+
+
+def sparse_fits(table: dict) -> Figures:
+    """Both contenders share the matrix, which takes longer to make than to fit."""
+    from cells import Counts
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import adjusted_rand_score
+
+    from dwkmeans import WKMeans, open_table
+    from dwkmeans.jobs.arranging import for_fit
+
+    WKMeans(2).fit(Counts(500, 500).arrays()[0])
+    (matrix, truth), k = Counts(**table).arrays(), Counts(**table).k
+    seconds, model = timed(lambda: WKMeans(k, random_state=0).fit(matrix), 1)
+    data = for_fit(open_table(matrix), model.model_.settings)
+    blocks = data.table(data.features, data.plan(data.features, data.block_size(data.features, k)))
+    one_pass = timed(lambda: blocks.scan(model.model_.schema, model.model_.clusters), 1)[0]
+    peer_seconds, peer = timed(lambda: KMeans(k, n_init=1, random_state=0).fit(matrix), 1)
+    short, long = (
+        timed(partial(KMeans(k, init=matrix[:k].toarray(), max_iter=steps, tol=0).fit, matrix), 1)[0]
+        for steps in (1, 3)
+    )
+    scores = {"ari": adjusted_rand_score(truth, model.labels_), "peer_ari": adjusted_rand_score(truth, peer.labels_)}
+    return {"seconds": seconds, "pass": one_pass, "peer_seconds": peer_seconds, "step": (long - short) / 2} | scores
 
 
 def one_step(library: str, rows: int, columns: int, k: int, dtype: str, missing: float = 0) -> Figures:

@@ -87,7 +87,8 @@ MODEL = [
     Option("--beta", float, "exponent of the weights; 0 is plain k-means", "X"),
     Option("--smoothing", float, "keeps one column from taking all weight", "X"),
     Option("--l1-bound", number_or_auto, "most total weight under the sparse rule, or auto", "X"),
-    Option("--scaling", str, "auto, standard (z-scores only) or none", "KIND"),
+    Option("--scaling", str, "auto, standard (z-scores only), shared (columns in one unit) or none", "KIND"),
+    Option("--normalize", str, "unit for rows of length 1, or log for size-normalised logs of raw counts", "KIND"),
     Option("--solver", str, "fused or dask-ml"),
     Option("--n-init", count_or_auto, "k-means++ starts, or auto", "N"),
     Option("--max-iter", int, "most rounds", "N"),
@@ -121,6 +122,7 @@ CHOICE = [
 ]
 READING = [
     Option("--feature-dim", str, "the dimension of a cube that holds the features", "NAME"),
+    Option("--layer", str, "the layer of an AnnData store to read in place of X", "NAME"),
     Option("--strict", bool, "refuse a Zarr store with absent chunks"),
     Option("--delimiter", character, "between the fields of a text file", "CHAR"),
     Option("--decimal", character, "the decimal mark: . or ,", "CHAR"),
@@ -240,7 +242,10 @@ def parse_arguments(argv: list[str] | None) -> dict[str, Any]:
             own.add_argument("model", metavar="RUN", help="the folder of a fit, or a model file")
         if command.arguments:
             own.add_argument(
-                "input", nargs="*", metavar="INPUT", help="Zarr, Parquet, CSV or npy: paths, globs or URLs"
+                "input",
+                nargs="*",
+                metavar="INPUT",
+                help="Zarr, AnnData, Parquet, CSV, npy or npz: paths, globs or URLs",
             )
         own.add_argument("--config", metavar="FILE", help="a TOML file of these options; flags win over it")
         for title, options in command.groups.items():

@@ -106,9 +106,9 @@ def predict(options: Options) -> Summary:
     ):
         matched, keep = match_for_labels(model, data), _kept(options, data)
         name = target.name if is_file else _label_file(data, keep)
-        if keep and name.endswith(".zarr"):
+        if options.get("keep") and name.endswith(".zarr"):
             raise InputError("--keep needs a Parquet or CSV output. Name one with -o labels.parquet.")
-        n_rows, tally = write_labels(matched, keep, output.staged / name)
+        n_rows, tally = write_labels(matched, [] if name.endswith(".zarr") else keep, output.staged / name)
         output.publish()
     drift = notes.drift_sentences(matched.drift(tally))
     for column, change in drift.items():
@@ -140,7 +140,7 @@ def convert(options: Options) -> Summary:
         raise InputError(f"End the output's name in .zarr; got {target.name!r}.")
     with _one_file(options, target) as (data, output):
         names = columns_to_convert(data)
-        n_rows = write_columns(data, names, [], output.staged / target.name)
+        n_rows = write_columns(data, names, data.source.row_names, output.staged / target.name)
         output.publish()
     copied = set(names)
     left_out = {name: why for name, why in reasons.left_out(data.schema).items() if name not in copied}
@@ -198,7 +198,7 @@ def _model(options: Options) -> Model:
 
 
 def _kept(options: Options, data: Input) -> list[str]:
-    return matching(options.get("keep", []), data.source.names, "keep")
+    return [*data.source.row_names, *matching(options.get("keep", []), data.source.names, "keep")]
 
 
 def _label_file(data: Input, keep: Sequence[str]) -> str:

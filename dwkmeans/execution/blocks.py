@@ -78,10 +78,15 @@ class Blocks:
         with self._guarded():
             return compute(graph, keys, self._progress(title), leaves)[0]
 
-    def collect(self, title: str) -> list[Any]:
+    def collect(self, title: str = "") -> list[Any]:
         graph, keys = self._tasks("collect")
         with self._guarded():
-            return compute(graph, keys, self._progress(title), keys)
+            return compute(graph, keys, self._progress(title) if title else None, keys)
+
+    def middle(self) -> "Blocks":
+        """Only the block in the middle."""
+        at = len(self.nodes) // 2
+        return replace(self, nodes=self.nodes[at : at + 1], edges=self.edges[at : at + 2] - self.edges[at])
 
     def stream(self, title: str) -> Iterator[Any]:
         """Each block in order, with a few ahead in the making."""
@@ -112,12 +117,12 @@ class Blocks:
                 future.release()
             nodes.clear()
 
-    def to_dask(self, dtype: DTypeLike, *width: int) -> "da.Array":
+    def to_dask(self, dtype: DTypeLike, *width: int, meta: Any = None) -> "da.Array":
         import dask.array as da
 
         graph, keys = self._after_guard()._tasks("array", *(0 for _ in width))
         chunks = (tuple(np.diff(self.edges).tolist()), *((size,) for size in width))
-        return da.Array(graph, keys[0][0], chunks, meta=np.empty((0, *width), dtype))
+        return da.Array(graph, keys[0][0], chunks, meta=np.empty((0, *width), dtype) if meta is None else meta)
 
     def to_dask_frame(self, meta: Any) -> Any:
         """Of blocks that are pandas frames like `meta`. Its index counts the rows."""

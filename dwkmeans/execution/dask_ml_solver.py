@@ -34,7 +34,8 @@ def solve_with_dask_ml(table: Table, schema: Schema, scan: Solver, clusters: Clu
 
     # Its centroids are the means of its clusters. Taking them in the data's units divides by no weight.
     counts, sums = filled.map(partial(dense.sum_by_label, clusters.centers), labels).reduce(_add, "Centroids")
-    return scan(clusters.moved_to(clusters.centers + ratio(sums, counts[:, None])))
+    moved = clusters.moved_to(clusters.centers + ratio(sums, counts[:, None]))
+    return scan(moved.on_sphere() if schema.is_directional else moved)
 
 
 def _add(parts: Sequence[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, ...]:

@@ -9,7 +9,6 @@ import numpy as np
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.judge import Judge, Verdicts
-from dwkmeans.sources.missing_codes import blank_block
 from dwkmeans.sources.rows import UserChunks
 from dwkmeans.sources.source import Source
 
@@ -22,18 +21,16 @@ def label_blocks(source: Source, blocks: Blocks, label: Label) -> Any:
     return source.wrap_labels(flat)
 
 
-def label_user_chunks(chunks: UserChunks, codes: np.ndarray | None, label: Label) -> Any:
+def label_user_chunks(chunks: UserChunks, label: Label) -> Any:
     """The result lines up with the user's collection, and no row needs to be counted for it."""
-    label_chunk = partial(_label_chunk, chunks.convert, codes, label)
+    label_chunk = partial(_label_chunk, chunks.convert, label)
     if hasattr(chunks.collection, "map_partitions"):
         return chunks.collection.map_partitions(partial(_as_series, label_chunk), meta=("cluster", "int32"))
     return chunks.collection.map_blocks(label_chunk, drop_axis=1, meta=np.empty(0, np.int32))
 
 
-def _label_chunk(
-    convert: Callable[[Any], Block], codes: np.ndarray | None, label: Callable[[Block], Any], chunk: Any
-) -> Any:
-    return label(blank_block(codes, convert(chunk)))
+def _label_chunk(convert: Callable[[Any], Block], label: Callable[[Block], Any], chunk: Any) -> Any:
+    return label(convert(chunk))
 
 
 def _as_series(label_chunk: Callable[[Any], np.ndarray], partition: Any) -> Any:
@@ -50,9 +47,9 @@ def judge_blocks(source: Source, blocks: Blocks, judge: Judge, dtype: np.dtype) 
     return _as_frame(Verdicts(*map(np.concatenate, zip(*verdicts.collect("Labels"), strict=True))), source.index)
 
 
-def judge_partitions(chunks: UserChunks, codes: np.ndarray | None, judge: Judge, dtype: np.dtype) -> Any:
+def judge_partitions(chunks: UserChunks, judge: Judge, dtype: np.dtype) -> Any:
     """The same for a Dask DataFrame, whose partitions it lines up with."""
-    judge_chunk = partial(_label_chunk, chunks.convert, codes, judge.verdicts)
+    judge_chunk = partial(_label_chunk, chunks.convert, judge.verdicts)
     return chunks.collection.map_partitions(
         partial(_judge_partition, judge_chunk), meta=_as_frame(Verdicts.none(dtype))
     )

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.model.schema import Kind
+from dwkmeans.model.sparse_rows import dense
 from dwkmeans.scan.block import Block
 from dwkmeans.sources.columns import SourceColumn
 from dwkmeans.sources.records import decoded_columns
@@ -24,6 +26,10 @@ class LazyColumns:
     def array(self, dtype: np.dtype) -> Any:
         return self.read(dtype).map(values_of).to_dask(dtype, len(self.columns))
 
+    def sparse_array(self) -> Any:
+        meta = sparse.csr_array((0, len(self.columns)), dtype=self.dtype)
+        return self.read(self.dtype).map(_matrix_of).to_dask(self.dtype, len(self.columns), meta=meta)
+
     def frame(self) -> Any:
         import dask.dataframe as dd
 
@@ -35,9 +41,15 @@ class LazyColumns:
 
 
 def values_of(block: Block) -> np.ndarray:
-    return block.values
+    return dense(block.values)
 
 
 def _to_frame(columns: Sequence[SourceColumn], block: Block) -> Any:
-    table = pa.table(decoded_columns(columns, block), names=[column.name for column in columns])
+    table = pa.table(
+        decoded_columns(columns, block._replace(values=dense(block.values))), names=[column.name for column in columns]
+    )
     return table.to_pandas()
+
+
+def _matrix_of(block: Block) -> Any:
+    return block.values.matrix

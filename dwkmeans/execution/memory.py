@@ -1,5 +1,6 @@
 """How large a block may be, and whether a table may stay in memory. docs/clusters.md explains the formula."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from dwkmeans.execution.scheduling import current_client, thread_count, wait_for
 
 BLOCK_BYTES, SMALLEST_BLOCK_BYTES = 32 << 20, 2 << 20
 FEWEST_BLOCKS = 16  # so that a small table still keeps several threads busy
+FEWEST_SPARSE_BLOCKS = 7
 #: A block in the making: as stored, decoded, in row order, and transformed.
 COPIES = 4
 #: Results that merge in one task.
@@ -23,7 +25,9 @@ USABLE_SHARE = 0.7
 IDLE_BYTES = 300_000_000
 #: Labels, distances and weights, which matter beside a narrow row.
 ROW_OVERHEAD = 20
-MOST_COLUMNS = 100_000
+#: Each sparse block leaves sums as large as the centres, so fewer and larger ones are faster.
+SPARSE_BLOCK_BYTES = 128 << 20
+MOST_COLUMNS, MOST_SPARSE_COLUMNS = 100_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,14 @@ class BlockSize:
         """Even block edges, for rows that can be read from anywhere."""
         return self.plan(np.array([0, *_cut(0, n_rows, max(self._aim(n_rows), slice_rows), slice_rows)]), slice_rows)
 
+    def by_stored_cells(self, stored_bytes: np.ndarray) -> np.ndarray:
+        """Block edges for sparse rows, given the bytes that are stored before each row and in all."""
+        aim = np.clip(
+            stored_bytes[-1] / FEWEST_SPARSE_BLOCKS, SMALLEST_BLOCK_BYTES, min(SPARSE_BLOCK_BYTES, self.most_bytes)
+        )
+        blocks = stored_bytes / aim + np.arange(len(stored_bytes)) / self.rows
+        return np.unique([0, *blocks.searchsorted(np.linspace(0, blocks[-1], math.ceil(blocks[-1]) + 1))])
+
     def check_chunk(self, nbytes: int, where: str) -> None:
         if nbytes > self.most_bytes * COPIES // 2:
             raise InputError(
@@ -80,26 +92,37 @@ def _cut(start: int, stop: int, most: int, slice_rows: int) -> list[int]:
     return [start + n_slices * piece // pieces * slice_rows for piece in range(1, pieces + 1)]
 
 
-def result_bytes(n_columns: int, k: int) -> int:
+def result_bytes(n_columns: int, k: int, *, is_sparse: bool = False) -> int:
     """What a thread holds besides its block: the kernel's tables, and results that wait to merge."""
-    return (6 + 6 * 2 * FAN_IN) * 8 * k * n_columns + 128 * 8 * n_columns
+    return (6 + (3 if is_sparse else 6) * 2 * FAN_IN) * 8 * k * n_columns + 128 * 8 * n_columns
 
 
-def block_size(thread_bytes: int, n_columns: int, itemsize: int, k: int) -> BlockSize:
-    if n_columns > MOST_COLUMNS:
+def block_size(
+    thread_bytes: int,
+    n_columns: int,
+    itemsize: int,
+    k: int,
+    *,
+    is_sparse: bool = False,
+    held_per_row: int | None = None,
+) -> BlockSize:
+    """A row holds all its cells, unless `held_per_row` says otherwise."""
+    if n_columns > (most := MOST_SPARSE_COLUMNS if is_sparse else MOST_COLUMNS):
         raise InputError(
-            f"The table has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. Are rows and columns swapped?"
+            f"The table has {n_columns:,} columns, and the limit is {most:,}"
+            f"{'' if is_sparse else f', or {MOST_SPARSE_COLUMNS:,} if most cells are 0'}. Are rows and columns swapped?"
         )
-    most_bytes = (thread_bytes - result_bytes(n_columns, k)) // COPIES
-    row_bytes = n_columns * itemsize + ROW_OVERHEAD
+    results = result_bytes(n_columns, k, is_sparse=is_sparse)
+    most_bytes = (thread_bytes - results) // COPIES
+    row_bytes = (n_columns if held_per_row is None else held_per_row) * itemsize + ROW_OVERHEAD
     if most_bytes < SMALLEST_BLOCK_BYTES:
-        needed = result_bytes(n_columns, k) + COPIES * SMALLEST_BLOCK_BYTES
+        needed = results + COPIES * SMALLEST_BLOCK_BYTES
         raise InputError(
             f"{k:,} clusters of {n_columns:,} columns need {format_bytes(needed)} for each thread, and there is "
             f"room for {format_bytes(max(thread_bytes, 0))}. Give the workers more memory or fewer threads, "
             "or ask for fewer clusters or columns."
         )
-    return BlockSize(min(BLOCK_BYTES, most_bytes) // row_bytes, most_bytes // row_bytes, most_bytes)
+    return BlockSize(max(min(BLOCK_BYTES, most_bytes) // row_bytes, 1), max(most_bytes // row_bytes, 1), most_bytes)
 
 
 def measure_capacity() -> Capacity:

@@ -25,6 +25,8 @@ def plan_blocks(source: Source, names: Sequence[str], size: BlockSize) -> np.nda
         return chunking.fixed_edges
     if not chunking.n_rows:
         return np.zeros(1, int)
+    if chunking.stored_bytes is not None:
+        return size.by_stored_cells(chunking.stored_bytes)
     if not chunking.chunks:
         return size.split(chunking.n_rows, chunking.slice_rows)
     stored_edges = [_edges(chunks, chunking.n_rows, size) for chunks in chunking.chunks]

@@ -20,6 +20,7 @@ class Table:
     names: list[str]
     dtype: np.dtype
     weights: Blocks | None = None  # the same weights that the rows carry, cheaper to read
+    cells_per_row: int = 0  # the room that a row takes, if that is not one cell for each column
 
     @property
     def n_rows(self) -> int:
@@ -27,7 +28,7 @@ class Table:
 
     @property
     def nbytes(self) -> int:
-        return self.n_rows * len(self.names) * self.dtype.itemsize
+        return self.n_rows * (self.cells_per_row or len(self.names)) * self.dtype.itemsize
 
     def survey(self, sample_size: int, rng: np.random.Generator) -> Survey:
         counts = totals = np.diff(self.blocks.edges)

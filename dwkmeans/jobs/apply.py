@@ -9,6 +9,7 @@ import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.execution.table import Table
+from dwkmeans.jobs.arranging import for_model
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.diagnostics.drift import find_drift
 from dwkmeans.model.diagnostics import Drift
@@ -68,9 +69,14 @@ class Matched:
         return self.data.take(self.names, lambda: self.edges)
 
 
-def match_for_labels(model: Model, data: Input, read: Table | None = None) -> Matched:
-    """A column with no weight may be absent."""
-    return replace(_match(model, data, model.clusters.used, np.ones(len(model.names), bool)), read=read)
+def match_for_labels(model: Model, data: Input) -> Matched:
+    """A column with no weight may be absent, unless it counts in the size of a row that is normalised."""
+    is_sized = [
+        model.settings.normalize is not None and column.role is Role.FEATURE and not column.is_category
+        for column in model.schema.features
+    ]
+    matched = _match(model, data, model.clusters.used | is_sized, np.ones(len(model.names), bool))
+    return replace(matched, data=for_model(matched.data, model, matched.columns))
 
 
 def match_selected(model: Model, data: Input) -> Matched:

@@ -11,6 +11,7 @@ from dwkmeans.jobs.inputs import Input
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Reason, own_name
 from dwkmeans.model.statistics import Tally
+from dwkmeans.scan.arrangement import Arrangement
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.judge import Judge, Verdicts
 from dwkmeans.storage.locations import Location
@@ -76,8 +77,17 @@ def columns_to_convert(data: Input) -> list[str]:
 
 def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Location) -> int:
     """Copy columns to Zarr or Parquet, and return the number of rows."""
-    edges = data.plan(names, data.block_size(names, 1))
-    if place.name.endswith(".zarr"):
+    stays_sparse = data.source.is_sparse and place.name.endswith(".zarr")
+    edges = data.plan(names, data.arranged(arrangement=Arrangement(stays_sparse)).block_size(names, 1))
+    if stays_sparse:
+        from dwkmeans.storage.anndata_output import write_anndata
+
+        own = [name for name in names if name not in data.source.annotations]
+        keep = [*keep, *(name for name in names if name in data.source.annotations)]
+        matrices = (block.values.matrix for block in data.stored_blocks(own, edges).stream("Copying"))
+        obs = data.kept(keep, edges).stream("Copying") if keep else ()
+        write_anndata(place, matrices, int(edges[-1]), own, obs, next(iter(data.source.row_names), None))
+    elif place.name.endswith(".zarr"):
         from dwkmeans.jobs.zarr_copy import copy_to_zarr
 
         copy_to_zarr(data, names, keep, edges, place)

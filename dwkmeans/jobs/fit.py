@@ -8,7 +8,7 @@ import platform
 import secrets
 from collections.abc import Callable
 from dataclasses import asdict, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import dask.base
@@ -19,30 +19,27 @@ from dwkmeans.execution.blas import one_blas_thread
 from dwkmeans.execution.memory import BlockSize, measure_capacity
 from dwkmeans.execution.scheduling import current_client, keeping_a_worker
 from dwkmeans.execution.table import Table
-from dwkmeans.jobs.apply import Matched, match_for_labels
+from dwkmeans.jobs.apply import Matched
+from dwkmeans.jobs.arranging import for_fit
 from dwkmeans.jobs.choices import steering_of, with_init_for
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.jobs.refit import plan_refit, settings_of_refit
+from dwkmeans.jobs.rounds import Rounds
 from dwkmeans.method.diagnostics.image import ImagePlan, plan_image
 from dwkmeans.method.fresh_fit import FreshFit
-from dwkmeans.method.loop import Solver
 from dwkmeans.method.refit import Refit
 from dwkmeans.method.result import build_model
 from dwkmeans.method.sampling import Samples, sample_size, working_sample
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Role, Schema
+from dwkmeans.model.schema import Role
 from dwkmeans.model.settings import Settings
-from dwkmeans.model.stages import Start, State
 from dwkmeans.model.survey import Survey
-from dwkmeans.scan.block import Sample
 from dwkmeans.scan.labeller import unusable_value
 from dwkmeans.storage.checkpoint import Checkpoint, Job
 
 logger = logging.getLogger(__name__)
 
 LARGEST_VALUE = 1e140  # whose square, and that of its inverse, still adds up in float64
-#: Reads of the table in one round. dask-ml makes four; we add one for its centroids and one for D.
-PASSES = {"fused": 1, "dask-ml": 6}
 COLUMN_OPTIONS = ("raw", "categorical", "numeric", "describe_only")
 
 Labels = TypeVar("Labels")
@@ -66,6 +63,8 @@ def fit_table(
     if earlier:
         settings = settings_of_refit(settings, earlier)
         data, refit = plan_refit(earlier, data, settings)
+    else:
+        data = for_fit(data, settings)
     job, names = _job(data, settings, sample_weight, checkpoint, earlier), data.schema.names
     table = uncached = data.table(names, data.plan(names, BlockSize(**job.size)), sample_weight)
     settings.check_shape(table.n_rows, sum(column.role is Role.FEATURE for column in data.schema.columns))
@@ -75,8 +74,8 @@ def fit_table(
     with keeping_a_worker(), contextlib.ExitStack() as stack:
         if _is_worth_caching(data, table) if cache == "auto" else cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        model = _fit(data, table, settings, method, job, checkpoint)
-        labels = deliver(match_for_labels(model, data, uncached if is_deferred else table))
+        model = _fit(data, table, settings, method, job, checkpoint, sample_weight)
+        labels = deliver(Matched(model, data, np.arange(len(names)), names, uncached if is_deferred else table))
     options = data.options | ({"sample_weight": sample_weight} if isinstance(sample_weight, str) else {})
     return replace(model, n_passes=model.n_passes + (not is_deferred), table_options=options), labels
 
@@ -109,7 +108,13 @@ def _is_worth_caching(data: Input, table: Table) -> bool:
 
 
 def _fit(
-    data: Input, table: Table, settings: Settings, method: FreshFit | Refit, job: Job, checkpoint: Checkpoint | None
+    data: Input,
+    table: Table,
+    settings: Settings,
+    method: FreshFit | Refit,
+    job: Job,
+    checkpoint: Checkpoint | None,
+    sample_weight: Any,
 ) -> Model:
     """Each stage comes from the checkpoint if it is there, and goes into it if not."""
     if survey := checkpoint and checkpoint.survey():
@@ -130,8 +135,10 @@ def _fit(
             checkpoint.save_start(start)
 
     picture, sample = _plan_picture(data), samples.transformed
-    rounds = partial(_rounds, table, settings, method, sample, survey.n_rows, picture, checkpoint)
-    if settings.shape == "adaptive" and isinstance(method, FreshFit) and not start.shapes:
+    rounds = Rounds(data, table, settings, method, sample, survey.n_rows, picture, checkpoint, sample_weight).run
+    # Counts that are mostly 0 are far from Gaussian, and a mixture would part their rows by length.
+    is_adaptive = settings.shape == "adaptive" and not data.arrangement.is_sparse
+    if is_adaptive and isinstance(method, FreshFit) and not start.shapes:
         if settings.solver == "dask-ml":
             state, _, passes = rounds(start)
             start = replace(start, centers=state.stats.centers, weights=state.weights, passes=passes)
@@ -149,34 +156,11 @@ def _fit(
     return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters))
 
 
-def _rounds(
-    table: Table,
-    settings: Settings,
-    method: FreshFit | Refit,
-    sample: Sample,
-    n_rows: int,
-    picture: ImagePlan | None,
-    checkpoint: Checkpoint | None,
-    start: Start,
-) -> tuple[State, bool, int]:
-    """The last state, whether it has settled, and the passes that it took."""
-    solver = "fused" if start.shapes else settings.solver
-    describe = partial(table.describe, start.schema, picture.rows.ravel() if picture else np.empty(0, int))
-    loop = method.loop(_solver(solver, table, start.schema, describe), start, sample, n_rows)
-    # Only the last round's profiles are kept, and the first round of most fits is never the last.
-    only_measures = loop.is_refit or start.shapes is not None
-    first = describe if only_measures else _solver(solver, table, start.schema, partial(table.scan, start.schema))
-    saved = checkpoint.state(start) if checkpoint else None
-    for state in loop.rounds(saved or replace(loop, solve=first).start(start.centers, start.weights)):
-        logger.debug("Round %d: %s", len(state.history), state.history[-1])
-        if checkpoint and state is not saved:
-            checkpoint.save_state(state)
-    return state, loop.converged(state), only_measures + (len(state.history) - only_measures) * PASSES[solver]
-
-
 def _fresh_fit(data: Input, settings: Settings) -> FreshFit:
     steering = steering_of(settings, data.schema)
-    return FreshFit(data.schema, settings, steering, data.raw, data.no_ids)
+    return FreshFit(
+        data.schema, settings, steering, data.raw, data.no_ids, is_mostly_zeros=data.stored_per_row is not None
+    )
 
 
 def _plan_picture(data: Input) -> ImagePlan | None:
@@ -185,20 +169,11 @@ def _plan_picture(data: Input) -> ImagePlan | None:
 
 
 def _survey(table: Table, settings: Settings) -> Survey:
-    size = sample_size(len(table.names), settings.k_range[1])
+    size = sample_size(table.cells_per_row or len(table.names), settings.k_range[1])
     survey = table.survey(size, np.random.default_rng([settings.seed, 0, 0]))
     _check_values(survey, table.names)
     settings.check_shape(survey.n_rows, len(table.names))
     return survey
-
-
-def _solver(name: str, table: Table, schema: Schema, scan: Solver) -> Solver:
-    if name == "fused":
-        return scan
-    from dwkmeans.execution.dask_ml_solver import solve_with_dask_ml
-
-    # Its tasks each set and restore the limit, and would leave it at 1 when they overlap.
-    return one_blas_thread()(partial(solve_with_dask_ml, table, schema, scan))
 
 
 def _check_values(survey: Survey, names: list[str]) -> None:

@@ -1,5 +1,6 @@
 """An opened input with its choice of columns, and the table that it makes."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -20,13 +21,15 @@ from dwkmeans.execution.workers import check_workers
 from dwkmeans.jobs import kinds
 from dwkmeans.model.schema import Column, Kind, Reason, Role, Schema
 from dwkmeans.report import reasons
+from dwkmeans.scan.arrangement import Arrangement
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.judge import Judge
 from dwkmeans.sources.columns import SourceColumn
-from dwkmeans.sources.missing_codes import for_columns, without_codes
+from dwkmeans.sources.missing_codes import blank_block, for_columns, without_codes
 from dwkmeans.sources.names import name_finder
 from dwkmeans.sources.patterns import suggestion
 from dwkmeans.sources.records import with_codes_as_nulls, with_decoded
+from dwkmeans.sources.rows import UserChunks
 from dwkmeans.sources.source import Source
 from dwkmeans.storage.locations import Options
 
@@ -48,6 +51,8 @@ class Input:
     options: dict[str, Any] = field(default_factory=dict, repr=False)  # as they were given, with no secret
     as_fitted: dict[str, SourceColumn] = field(default_factory=dict, repr=False)  # read as a model has them
     fixed_schema: Schema | None = field(default=None, repr=False)  # by the model that a refit starts from
+    arrangement: Arrangement = field(default_factory=Arrangement, repr=False)  # of the blocks of `table`
+    stored_per_row: float | None = field(default=None, repr=False)  # if the table is wide and mostly zeros
 
     @property
     def features(self) -> list[str]:
@@ -106,16 +111,34 @@ class Input:
 
     def readings(self, names: Sequence[str]) -> list[SourceColumn]:
         """How each of these columns is read."""
-        stored = self.source.columns([name for name in names if name not in self.as_fitted])
-        found = {column.name: self._as_asked(column) for column in stored} | self.as_fitted
-        return [found[name] for name in names]
+        known = self._readings
+        if unknown := [name for name in names if name not in known]:
+            known |= {column.name: self._as_asked(column) for column in self.source.columns(unknown)}
+        return [known[name] for name in names]
 
     def dtype(self, names: Sequence[str]) -> np.dtype:
         """float32 where that holds each of these columns exactly."""
         return np.dtype(np.float32 if all(column.fits_float32 for column in self.readings(names)) else np.float64)
 
     def block_size(self, names: Sequence[str], k: int) -> BlockSize:
-        return block_size(measure_capacity().thread_bytes, len(names), self.dtype(names).itemsize, k)
+        is_sparse = self.arrangement.is_sparse
+        held = len(self.arrangement.beside) if is_sparse and self.source.is_sparse else None  # stored cells count apart
+        return block_size(
+            measure_capacity().thread_bytes,
+            len(names),
+            self.dtype(names).itemsize,
+            k,
+            is_sparse=is_sparse,
+            held_per_row=held,
+        )
+
+    def arranged(self, **changes: Any) -> "Input":
+        """With the same columns, which need not be looked at again."""
+        result = replace(self, **changes)
+        result.__dict__.update(
+            {name: self.__dict__[name] for name in ("schema", "_columns", "_readings") if name in self.__dict__}
+        )
+        return result
 
     def plan(self, names: Sequence[str], size: BlockSize) -> np.ndarray:
         check_workers(self.source.places())
@@ -132,14 +155,14 @@ class Input:
         """`label` applied to all rows, in the form that suits the input. `blocks` gives those of `table`."""
         columns = self.readings(names)
         if chunks := self.source.user_chunks(columns, self.dtype(names)):
-            return label_user_chunks(chunks, for_columns(self.missing_codes, columns), label)
+            return label_user_chunks(self._arranged(chunks, columns), label)
         return label_blocks(self.source, blocks(), label)
 
     def judge(self, names: Sequence[str], judge: Judge, blocks: Callable[[], Blocks]) -> Any:
         """As `label`, but a frame of all the verdicts."""
         columns, dtype = self.readings(names), self.dtype(names)
         if self.source.tabular and (chunks := self.source.user_chunks(columns, dtype)):
-            return judge_partitions(chunks, for_columns(self.missing_codes, columns), judge, dtype)
+            return judge_partitions(self._arranged(chunks, columns), judge, dtype)
         return judge_blocks(self.source, blocks(), judge, dtype)
 
     def kept(self, keep: Sequence[str], edges: np.ndarray) -> Blocks:
@@ -159,11 +182,21 @@ class Input:
 
     def table(self, names: list[str], edges: np.ndarray, sample_weight: Any = None) -> Table:
         dtype = self.dtype(names)
-        blocks = self._blocks(self.readings(names), edges, dtype)
+        blocks, cells_per_row = self.stored_blocks(names, edges).map(self.arrangement.apply), 0
+        if self.arrangement.is_sparse:
+            # Each stored cell has an index too. A power of two keeps estimates of one matrix from giving two samples.
+            cells_per_row = 2 ** math.ceil(
+                math.log2(max(self.stored_per_row or 0, 1) * 2 + len(self.arrangement.beside))
+            )
+            blocks = replace(blocks, row_bytes=round((self.stored_per_row or 0) * (dtype.itemsize + 4)))
         if sample_weight is None:
-            return Table(blocks, names, dtype)
+            return Table(blocks, names, dtype, None, cells_per_row)
         weights = self._weights(sample_weight, edges).map(checked_weights)
-        return Table(blocks.map(_weighted, weights), names, dtype, weights)
+        return Table(blocks.map(_weighted, weights), names, dtype, weights, cells_per_row)
+
+    def stored_blocks(self, names: Sequence[str], edges: np.ndarray) -> Blocks:
+        """Sparse or dense as the source has them, and not normalised."""
+        return self._blocks(self.readings(names), edges, self.dtype(names))
 
     def take(self, names: Sequence[str], edges: Callable[[], np.ndarray]) -> Any:
         """These columns as the same kind of object as the input, with each missing code as a missing cell."""
@@ -182,6 +215,10 @@ class Input:
         kinds.warn_of_mixed_units(columns.values())
         columns |= {name: Column(name, Kind.UNKNOWN, Role.LEFT_OUT, reason) for name, reason in self.unwanted.items()}
         return tuple(columns[name] for name in self.source.names)
+
+    @cached_property
+    def _readings(self) -> dict[str, SourceColumn]:
+        return dict(self.as_fitted)
 
     @cached_property
     def _finder(self) -> Callable[[str], str | None]:
@@ -209,6 +246,11 @@ class Input:
         codes = for_columns(self.missing_codes, columns) if dtype.kind == "f" else None  # whole numbers have no NaN
         return read_blocks(self.source, columns, dtype, edges, codes)
 
+    def _arranged(self, chunks: UserChunks, columns: Sequence[SourceColumn]) -> UserChunks:
+        return chunks._replace(
+            convert=partial(_converted, chunks.convert, for_columns(self.missing_codes, columns), self.arrangement)
+        )
+
     def _weights(self, weights: Any, edges: np.ndarray) -> Blocks:
         if not isinstance(weights, str):
             return weight_blocks(weights, edges)
@@ -220,3 +262,9 @@ class Input:
 
 def _weighted(block: Block, weights: np.ndarray) -> Block:
     return block._replace(weights=weights)
+
+
+def _converted(
+    convert: Callable[[Any], Block], codes: np.ndarray | None, arrangement: Arrangement, chunk: Any
+) -> Block:
+    return arrangement.apply(blank_block(codes, convert(chunk)))

@@ -2,17 +2,20 @@
 
 import numpy as np
 
+from dwkmeans.jobs.arranging import for_fit
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.prepare.columns import recognise
 from dwkmeans.method.sampling import sample_size
 from dwkmeans.model.diagnostics import InspectedColumn, Inspection
 from dwkmeans.model.schema import Reason
+from dwkmeans.model.settings import Settings
 
 
 def inspect_table(data: Input) -> Inspection:
+    data = for_fit(data, Settings())
     names = data.schema.names
     table = data.table(names, data.plan(names, data.block_size(names, 1)))
-    survey = table.survey(sample_size(len(names), 1), np.random.default_rng(0))
+    survey = table.survey(sample_size(table.cells_per_row or len(names), 1), np.random.default_rng(0))
     measures = dict(zip(names, np.c_[survey.missing / survey.n_rows, survey.low, survey.high].tolist(), strict=True))
     schema = data.schema.with_features(recognise(data.schema, survey, data.no_ids))
     columns = []

@@ -15,7 +15,9 @@ logger = logging.getLogger(__name__)
 
 def in_schema(column: SourceColumn, decimal: str = ".") -> Column:
     units, role = column.units if column.kind is Kind.NUMBER else (), Role.LEFT_OUT if column.reason else Role.FEATURE
-    return Column(column.name, column.kind, role, column.reason, units=units, cells=_cells(column, decimal))
+    return Column(
+        column.name, column.kind, role, column.reason, units=units, cells=_cells(column, decimal), vector=column.vector
+    )
 
 
 def _cells(column: SourceColumn, decimal: str) -> Cells:

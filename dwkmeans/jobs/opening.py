@@ -32,7 +32,8 @@ def open_table(
     Parameters
     ----------
     data
-        A path, glob or URL, a list of those, an array, a DataFrame, or a Zarr or xarray object.
+        A path, glob or URL, a list of those, a dense or sparse array, a DataFrame, or a Zarr, xarray or AnnData
+        object.
     columns, exclude
         Names or globs of the columns to use, and to leave out.
     categorical
@@ -46,7 +47,7 @@ def open_table(
     raw
         Columns to take as they are, with no log and no value set aside.
     **options
-        `feature_dim`, `strict`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `na_values` and
+        `feature_dim`, `layer`, `strict`, `delimiter`, `decimal`, `encoding`, `header`, `skip_rows`, `na_values` and
         `storage_options`, as docs/inputs.md describes them.
     """
     choice = {"columns": columns, "exclude": exclude, "categorical": categorical, "numeric": numeric}
@@ -54,7 +55,10 @@ def open_table(
     given = options | {name: [*map(str, _listed(patterns))] or None for name, patterns in choice.items()}
     columns, na_values = _listed(columns), _listed(options.pop("na_values", None))
     verbatim = [*_listed(keep), *_listed(categorical)]
-    reading = ReadOptions(na_values=split_na_values(na_values, options.get("decimal")), **options)
+    annotations = [*verbatim, *_listed(describe_only), *_listed(exclude)]
+    reading = ReadOptions(
+        annotations=annotations, na_values=split_na_values(na_values, options.get("decimal")), **options
+    )
     with outages_as_os_errors():
         source = open_source(with_known_columns(data, reading.feature_dim), reading, verbatim, count_partitions)
 
@@ -65,6 +69,7 @@ def open_table(
     if both := categories & numbers:
         raise InputError(f"Column {min(both)!r} is named as both categorical and numeric. Take it out of one.")
     chosen = named(columns, "columns") if columns else frozenset(source.names)
+    chosen -= frozenset(source.annotations) - named(describe_only, "describe_only")
     unwanted = {name: Reason.NOT_CHOSEN for name in source.names if name not in chosen}
     unwanted |= dict.fromkeys(named(exclude, "exclude"), Reason.EXCLUDED)
     asked_for = frozenset(part.strip() for pattern in columns for part in (pattern, *pattern.split(",")))

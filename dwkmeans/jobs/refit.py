@@ -6,6 +6,7 @@ import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.jobs.apply import match_for_labels
+from dwkmeans.jobs.arranging import for_model
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.method.refit import Refit
 from dwkmeans.model.fitted import Model
@@ -63,6 +64,7 @@ def plan_refit(earlier: Model, data: Input, settings: Settings) -> tuple[Input, 
         missing_words=tuple(dict.fromkeys([*earlier.schema.missing_words, *data.missing_words])),
         in_table_order=True,
     )
-    return replace(matched.data, fixed_schema=schema), Refit(
-        earlier, np.array([features[name] for name in schema.names]), schema, settings
+    order = np.array([features[name] for name in schema.names])
+    return for_model(replace(matched.data, fixed_schema=schema), earlier, order), Refit(
+        earlier, order, schema, settings
     )

@@ -13,6 +13,7 @@ from dwkmeans.method.rules import Rule
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.fitted import Step
 from dwkmeans.model.shapes import Shapes
+from dwkmeans.model.sparse_rows import dense
 from dwkmeans.model.stages import State, Weights
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
@@ -44,6 +45,7 @@ class Loop:
     use_momentum: bool = False
     earlier_inertia: float | None = None  # of the model that a refit starts from
     shapes: Shapes | None = None  # which were learnt on the sample, so that the table has only to be measured
+    on_sphere: bool = False  # whether the centres are kept to one length
 
     @property
     def is_refit(self) -> bool:
@@ -75,9 +77,12 @@ class Loop:
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
         clusters = Clusters(centers, weights.factors, self.scaling.owners, self.shapes)
-        stats = self.solve(clusters)
+        stats = self.solve(clusters.on_sphere() if self.on_sphere and (before or not self.is_refit) else clusters)
         inertia = clusters.inertia(stats)
         gain = clusters.total(stats.gains)
+        if self.on_sphere:
+            moves = clusters.moved_to(stats.means).on_sphere().centers - stats.centers
+            gain = clusters.total(stats.sizes @ moves[:, : len(weights.factors)] ** 2)
         floor = 1e-6 * clusters.total(stats.between)  # a perfect fit leaves only rounding error
         old, new = (self._influence(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
         weight_change = ratio((new - old) ** 2, new + old).sum()
@@ -105,6 +110,6 @@ class Loop:
             distances = assign(self.sample, clusters).squared_distances
             if distances.max() <= 1e-9 * clusters.total(self.scaling.deviation**2):
                 break  # there are fewer distinct rows than clusters
-            row = with_indicators(self.sample.values[[distances.argmax()]], self.scaling.owners)[0]
+            row = with_indicators(dense(self.sample.values[[distances.argmax()]]), self.scaling.owners)[0]
             centers[empty] = np.where(np.isnan(row), stats.column_means, row)
         return centers

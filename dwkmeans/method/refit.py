@@ -11,6 +11,7 @@ from dwkmeans.method.prepare.columns import Prepared
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import FixedRule
 from dwkmeans.method.sampling import Samples
+from dwkmeans.method.search.matrix_start import Components, is_matrix
 from dwkmeans.method.search.proposals import from_labels
 from dwkmeans.method.search.subsample import draw_subsample
 from dwkmeans.method.selection import Selection
@@ -40,11 +41,7 @@ class Refit:
     def start(self, survey: Survey, sample: Sample) -> tuple[Start, Samples]:
         samples, clusters, p = Samples.of(sample, survey, [], self.schema), self.clusters, len(self.features)
         sample, earlier = samples.transformed, self.earlier.features
-        steering = Steering(1.0 * clusters.used, [])
-        subsample = draw_subsample(
-            sample, Prepared(self.schema, [], {}), steering, len(clusters), np.random.default_rng(0)
-        )
-        labels = assign(sample, clusters).labels[subsample.drawn]
+        labels, rng = assign(sample, clusters).labels, np.random.default_rng(0)
         if (labels < 0).all():
             raise InputError(
                 "No row has a cell that the earlier model can use. Check the units, or fit anew with no init."
@@ -53,8 +50,14 @@ class Refit:
         duplicates = ([places[old] for old in group if old in places] for group in self.earlier.duplicates)
         if clusters.shapes:  # k-means, which the evidence rests on, would not keep these clusters
             evidence = replace(self.earlier.evidence, start=StartKind.EARLIER, agreement=None, close_ks=[])
+        elif is_matrix(self.schema, sample):
+            evidence = Components.of(sample, self.schema, clusters.factors, len(clusters), rng).given(
+                sample, clusters, StartKind.EARLIER
+            )
         else:
-            evidence = weigh_evidence(subsample, from_labels(subsample, labels, len(clusters)), [])
+            steering = Steering(1.0 * clusters.used, []).with_units_of(self.schema)
+            subsample = draw_subsample(sample, Prepared(self.schema, [], {}), steering, len(clusters), rng)
+            evidence = weigh_evidence(subsample, from_labels(subsample, labels[subsample.drawn], len(clusters)), [])
         start = Start(
             schema=self.schema,
             remote_rows=[],
@@ -73,7 +76,14 @@ class Refit:
         scaling, limits = Scaling.of(self.schema, n_rows), (self.settings.max_iter, self.settings.tol)
         inertia = self.earlier.history[-1].inertia
         return Loop(
-            solver, FixedRule(start.weights), scaling, sample, *limits, earlier_inertia=inertia, shapes=start.shapes
+            solver,
+            FixedRule(start.weights),
+            scaling,
+            sample,
+            *limits,
+            earlier_inertia=inertia,
+            shapes=start.shapes,
+            on_sphere=self.schema.is_directional and not start.shapes,
         )
 
     def select(self, sample: Sample, start: Start, state: State, n_rows: int) -> Selection:

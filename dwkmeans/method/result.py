@@ -12,6 +12,7 @@ from dwkmeans.method.diagnostics.profiles import Labelled, make_profiles, profil
 from dwkmeans.method.sampling import Samples
 from dwkmeans.method.selection import Selection
 from dwkmeans.model.fitted import FeatureStats, Model
+from dwkmeans.model.profiles import marking
 from dwkmeans.model.schema import Role
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, State
@@ -38,9 +39,10 @@ def build_model(
         outlier_shares=samples.set_aside_shares(),
     )
     ranking, apart = features.ranking, features.contrasts(clusters, stats.sizes)
+    markers = marking(apart, schema)
     labels, distances, _ = assign(samples.transformed, clusters)
     sample = Labelled(samples.raw_with_levels(schema), samples.raw.weights, labels, len(survey.sample) == survey.n_rows)
-    profiles = make_profiles(stats.raw, sample, schema, profiled_columns(ranking, describes, apart), survey.n_rows)
+    profiles = make_profiles(stats.raw, sample, schema, profiled_columns(ranking, describes, markers), survey.n_rows)
     return Model(
         schema=schema,
         clusters=clusters,
@@ -53,7 +55,7 @@ def build_model(
         k_scores=start.k_scores,
         evidence=start.evidence,
         profiles=profiles,
-        rules=find_rules(sample, schema, ranking[(clusters.used & varying)[ranking]], apart),
+        rules=find_rules(sample, schema, ranking[(clusters.used & varying)[ranking]], markers),
         norms=make_norms(sample, samples.transformed.values, distances, clusters, features, profiles, varying),
         map=make_map(samples.transformed, labels, schema, clusters, ranking[~describes[ranking]]),
         settings=replace(settings, init="auto"),  # given centres are often rows of the data

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dwkmeans.model.schema import Schema
+from dwkmeans.model.sparse_rows import SparseRows, Values
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.survey import draw_rows, plan_draws
@@ -15,9 +16,9 @@ SAMPLE_ROWS_PER_CLUSTER = 400
 SAMPLE_CELLS = 12_000_000
 
 
-def sample_size(n_columns: int, k: int) -> int:
+def sample_size(cells_per_row: int, k: int) -> int:
     wanted = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
-    return max(min(wanted, SAMPLE_CELLS // n_columns), 4 * k, 100)
+    return max(min(wanted, SAMPLE_CELLS // cells_per_row), 4 * k, 100)
 
 
 def thin(weights: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -45,22 +46,28 @@ class Samples(NamedTuple):
             raw = Sample(np.vstack([raw.values, survey.extremes[remote_rows]]), np.append(raw.weights, weights))
         return Samples(raw, raw._replace(values=Transformer.of(schema).apply(raw.values, survey.dictionaries)))
 
-    def raw_with_levels(self, schema: Schema) -> np.ndarray:
+    def raw_with_levels(self, schema: Schema) -> Values:
         """The raw cells, but for each category the numbers of its levels."""
+        if isinstance(self.raw.values, SparseRows):
+            return self.transformed.values
         is_category = np.array([column.is_category for column in schema.features])
         return np.where(is_category, self.transformed.values, self.raw.values) if is_category.any() else self.raw.values
 
     def set_aside_shares(self) -> np.ndarray:
         """(p,) of the cells, that a fence has made missing."""
         (values, weights), transformed = self.raw, self.transformed.values
-        if transformed is values:
+        if transformed is values or isinstance(values, SparseRows):
             return np.zeros(values.shape[1])
         return weights @ (np.isnan(transformed) & ~np.isnan(values)) / weights.sum()
 
 
 def working_sample(survey: Survey) -> Sample:
     sample = Sample(survey.sample, survey.sample_weights)
-    return _canonical(sample) if len(survey.sample) == survey.n_rows else sample
+    return (
+        _canonical(sample)
+        if len(survey.sample) == survey.n_rows and not isinstance(survey.sample, SparseRows)
+        else sample
+    )
 
 
 def _canonical(sample: Sample) -> Sample:

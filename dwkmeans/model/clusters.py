@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dwkmeans.model.shapes import Shapes
-from dwkmeans.model.statistics import ClusterStats, category_totals, no_levels, owners_among
+from dwkmeans.model.statistics import ClusterStats, category_totals, no_levels, owners_among, ratio
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,16 @@ class Clusters:
 
     def moved_to(self, centers: np.ndarray) -> "Clusters":
         return replace(self, centers=centers)
+
+    def on_sphere(self) -> "Clusters":
+        """With centres of one length, so that the nearest is the one at the least angle (spherical k-means).
+
+        Otherwise a loose cluster, whose mean is short, would draw in every row that is unlike the others.
+        """
+        lengths, centers = np.sqrt(self.numbers**2 @ self.factors), self.centers.copy()
+        stretch = ratio(np.full(len(self), lengths.sum()), lengths * np.count_nonzero(lengths))
+        centers[:, : len(self.factors)] *= np.where(self.used, stretch[:, None], 1)
+        return self.moved_to(centers)
 
     def coordinates(self, offsets: np.ndarray) -> np.ndarray:
         """Offsets from any origin, in a space where the distance is the Euclidean one."""

@@ -21,6 +21,7 @@ class StartKind(StrEnum):
     GIVEN = auto()
     EARLIER = auto()
     WHITENED = auto()
+    COMPONENTS = auto()
 
 
 class Structure(StrEnum):

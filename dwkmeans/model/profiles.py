@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwkmeans.model.schema import Schema, Shared
+
 
 @dataclass(frozen=True)
 class RawSums:
@@ -23,7 +25,7 @@ class RawSums:
     @staticmethod
     def merge(parts: Sequence["RawSums"]) -> "RawSums":
         fields = ("sizes", "present", "sums", "squares", "level_counts")
-        totals = {name: np.sum([getattr(part, name) for part in parts], axis=0) for name in fields}
+        totals = {name: added([getattr(part, name) for part in parts]) for name in fields}
         return replace(parts[0], **totals, pixels=np.concatenate([part.pixels for part in parts]))
 
 
@@ -87,3 +89,15 @@ class LabelImage:
     dims: tuple[str, str]  # down and across
     shape: tuple[int, int]  # of the slice
     labels: np.ndarray  # (rows, columns) from the top left
+
+
+def added(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Their sum. Arrays that repeat one column without holding it, as the counts of a wide table do, stay so."""
+    if all(part.ndim == 2 and part.size and part.strides[1] == 0 for part in parts):
+        return np.broadcast_to(sum(part[:, :1] for part in parts), parts[0].shape)
+    return sum(parts[1:], parts[0])
+
+
+def marking(contrasts: np.ndarray, schema: Schema) -> np.ndarray:
+    """(k, p) how strongly each feature marks each cluster. Among zeros, only a column that is there marks one."""
+    return contrasts.clip(0) if schema.shared is Shared.MOSTLY_ZEROS else np.abs(contrasts)

@@ -58,6 +58,14 @@ class Cells(StrEnum):
     TEXT_WITH_COMMA = auto()  # as its decimal mark
 
 
+class Shared(StrEnum):
+    """Why all the numbers are taken to be in one unit."""
+
+    ASKED = auto()
+    MOSTLY_ZEROS = auto()
+    EQUAL_LENGTHS = auto()
+
+
 class Log(NamedTuple):
     """asinh((x − origin) / unit): a logarithm that allows 0 and the other sign. It is linear within a unit."""
 
@@ -83,6 +91,9 @@ class Transform(NamedTuple):
         return self.fence != UNBOUNDED or self.cap != UNBOUNDED
 
 
+AS_IT_IS = Transform()
+
+
 class Scale(NamedTuple):
     """The centre and the spread of a transformed column."""
 
@@ -96,11 +107,12 @@ class Column(NamedTuple):
     kind: Kind = Kind.NUMBER
     role: Role = Role.FEATURE
     reason: Reason | None = None  # a feature has one too, if it turned out to be constant or empty
-    transform: Transform = Transform()
+    transform: Transform = AS_IT_IS
     scale: Scale = Scale()
     levels: tuple[str, ...] = ()  # of a category, commonest first. One more level, with no name, pools all others
     units: tuple[str, ...] = ()  # that its numbers are written with, such as $ or kg; two if they are mixed
     cells: Cells = Cells.PLAIN
+    vector: tuple[str, int] | None = None  # the column of lists that it is an element of, and its place in them
 
     @property
     def is_category(self) -> bool:
@@ -121,6 +133,8 @@ class Schema:
     missing_codes: tuple[float, ...] = ()  # numbers that the user gave as marks of a missing cell
     in_table_order: bool = True  # format 1 did not store where the columns that it left out stood
     missing_words: tuple[str, ...] = ()  # the user's marks of a missing cell, as they were spelt
+    shared: Shared | None = None
+    is_directional: bool = False  # whether a row's direction is all that counts, so that the centres get one length
 
     @cached_property
     def features(self) -> list[Column]:
@@ -137,6 +151,15 @@ class Schema:
         """For all the levels in turn, the pooled ones too: the position of their feature."""
         counts = [len(column.levels) + 1 if column.is_category else 0 for column in self.features]
         return np.repeat(np.arange(len(counts)), counts)
+
+    @cached_property
+    def unit_groups(self) -> list[np.ndarray]:
+        """The numbers that are in one unit, and so keep their relative scale: all of them, or those of each vector."""
+        groups: dict[str, list[int]] = {}
+        for at, column in enumerate(self.features):
+            if (self.shared or column.vector) and not column.reason and not column.is_category:
+                groups.setdefault(column.vector[0] if column.vector and not self.shared else "", []).append(at)
+        return [*map(np.array, groups.values())]
 
     def levels_of(self, feature: int) -> slice:
         """Where a category stands among all the levels."""

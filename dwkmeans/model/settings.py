@@ -35,6 +35,7 @@ class Settings:
     column_weights: dict[str, float] | None = None
     column_groups: dict[str, str | list[str]] | None = None
     shape: str = "round"
+    normalize: str | None = None
 
     def __post_init__(self) -> None:
         k = self.n_clusters
@@ -51,7 +52,10 @@ class Settings:
         self._require("beta", _is_number(self.beta) and not 0 < self.beta < 1, "at least 1, or at most 0")
         self._require("smoothing", _is_number(self.smoothing, 0), "at least 0")
         self._require("l1_bound", _is_number(self.l1_bound, 1) or self.l1_bound == "auto", 'at least 1, or "auto"')
-        self._require("scaling", self.scaling in ("auto", "standard", "none"), '"auto", "standard" or "none"')
+        self._require(
+            "scaling", self.scaling in ("auto", "standard", "shared", "none"), '"auto", "standard", "shared" or "none"'
+        )
+        self._require("normalize", self.normalize in (None, "unit", "log"), '"unit", "log" or None')
         self._require("shape", self.shape in ("round", "adaptive"), '"round" or "adaptive"')
         most = MAX_ADAPTIVE_CLUSTERS
         self._require(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dwkmeans.model.profiles import RawSums
+from dwkmeans.model.profiles import RawSums, added
 
 
 def no_levels() -> np.ndarray:
@@ -33,7 +33,7 @@ class ClusterStats:
     @staticmethod
     def merge(parts: Sequence["ClusterStats"]) -> "ClusterStats":
         fields = ("sizes", "present", "sums", "squares", "absolutes")
-        totals: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in fields}
+        totals: dict[str, Any] = {name: added([getattr(part, name) for part in parts]) for name in fields}
         described = [part.raw for part in parts if part.raw]
         return replace(parts[0], **totals, raw=RawSums.merge(described) if described else None)
 

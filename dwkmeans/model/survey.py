@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dwkmeans.model.sparse_rows import Values, codes_of, stacked
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -13,10 +15,13 @@ class Survey:
     records: np.ndarray  # (2, strata, p) the negated minima and the maxima; −inf where there is no value
     holders: np.ndarray  # (2, strata, p) the row that holds each record, or −1 if it is not kept
     extremes: np.ndarray  # (e, p) those rows, in the table's order
-    sample: np.ndarray  # (m, p)
+    sample: Values  # (m, p)
     sample_weights: np.ndarray  # (m,) the weight of the table that each row stands for
     #: For the position of each category: the sorted texts that its cells in `sample` and `extremes` stand for.
     dictionaries: dict[int, list[str]] = field(default_factory=dict)
+    #: Of sparse rows, whose rare columns no sample can measure. (6, p) the weighted sums of 1, x, x², |x| and the sign
+    #: over the stored cells, and then the weight of all the cells that are not missing.
+    moments: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def low(self) -> np.ndarray:
@@ -42,14 +47,22 @@ class Survey:
             records=records.max(axis=0),
             holders=holders,
             extremes=np.vstack([part.extremes[np.isin(distinct_rows(part.holders), kept)] for part in parts]),
-            sample=np.vstack([part.sample for part in parts]),
+            sample=stacked([part.sample for part in parts]),
             sample_weights=np.concatenate([part.sample_weights for part in parts]),
             dictionaries=dictionaries,
+            moments=np.sum([part.moments for part in parts], axis=0),
         ).pruned()
+
+    def beside_matrix(self) -> "Survey":
+        """Of only the columns that sparse rows have beside their matrix."""
+        places, sample = self.sample.places, self.sample.beside
+        dictionaries = {int(places.searchsorted(at)): texts for at, texts in self.dictionaries.items()}
+        by_column = self.missing[places], self.records[..., places], self.holders[..., places], self.extremes[:, places]
+        return Survey(self.n_rows, *by_column, sample, self.sample_weights, dictionaries)
 
     def pruned(self) -> "Survey":
         """With only the texts that its rows use, so that it does not grow with the table."""
-        used = {at: np.unique(np.append(self.sample[:, at], self.extremes[:, at])) for at in self.dictionaries}
+        used = {at: np.unique(np.append(codes_of(self.sample, at), self.extremes[:, at])) for at in self.dictionaries}
         codes = {at: cells[~np.isnan(cells)].astype(int).tolist() for at, cells in used.items()}
         return self.recoded({at: sorted({self.dictionaries[at][code] for code in own}) for at, own in codes.items()})
 
@@ -60,10 +73,10 @@ class Survey:
         sample, extremes = self.sample.copy(), self.extremes.copy()
         for at in changed:
             positions, old = {text: code for code, text in enumerate(dictionaries[at])}, self.dictionaries[at]
-            for rows in (sample, extremes):
-                present = ~np.isnan(rows[:, at])
-                codes, inverse = np.unique(rows[present, at].astype(int), return_inverse=True)
-                rows[present, at] = np.array([positions[old[code]] for code in codes.tolist()], int)[inverse]
+            for cells in (codes_of(sample, at), extremes[:, at]):
+                present = ~np.isnan(cells)
+                codes, inverse = np.unique(cells[present].astype(int), return_inverse=True)
+                cells[present] = np.array([positions[old[code]] for code in codes.tolist()], int)[inverse]
         return replace(self, sample=sample, extremes=extremes, dictionaries=dictionaries)
 
     def __sizeof__(self) -> int:

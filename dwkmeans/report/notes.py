@@ -7,7 +7,7 @@ import numpy as np
 
 from dwkmeans.model.diagnostics import Drift, DriftKind, Evidence, StartKind, Structure
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Span, Transform
+from dwkmeans.model.schema import AS_IT_IS, Shared, Span, Transform
 from dwkmeans.report import words
 
 STARTS = {
@@ -18,6 +18,18 @@ STARTS = {
     StartKind.GIVEN: "given centres",
     StartKind.EARLIER: "the clusters of an earlier model",
     StartKind.WHITENED: "whitened columns",
+    StartKind.COMPONENTS: "the leading components",
+}
+
+
+SHARED = {
+    Shared.ASKED: "",
+    Shared.MOSTLY_ZEROS: ", since the matrix is wide and mostly zeros",
+    Shared.EQUAL_LENGTHS: ", since the rows are of equal length",
+}
+NORMALIZED = {
+    "unit": "Each row was scaled to length 1, and all values are given on that scale.",
+    "log": "Each row's counts were scaled to a total of 10,000, and all values are given as log(1 + that).",
 }
 
 
@@ -65,6 +77,19 @@ class WordedEvidence(Evidence):
         return f"Independent starts agree {how} with the result (adjusted Rand index {self.agreement:.2f})."
 
 
+def scaling_notes(model: Model) -> list[str]:
+    """What was done to all the numbers together, if it was not plain standardising."""
+    schema, notes = model.schema, [NORMALIZED[model.settings.normalize]] if model.settings.normalize else []
+    if schema.shared:
+        notes.append(f"The columns share one unit and keep their relative scale{SHARED[schema.shared]}.")
+    elif model.settings.scaling == "auto" and schema.unit_groups:
+        vectors = [vector[0] for group in schema.unit_groups if (vector := schema.features[group[0]].vector)]
+        notes.append(f"The elements of {words.in_prose(vectors)} keep their relative scale.")
+    if model.settings.shape == "adaptive" and not model.clusters.shapes:
+        notes.append("The clusters are round, since adaptive shapes do not suit a matrix that is mostly zeros.")
+    return notes + ["Rows are compared by their direction."] * schema.is_directional
+
+
 def shape_advice(model: Model) -> str:
     if model.evidence.are_round or model.clusters.shapes:
         return ""
@@ -90,7 +115,11 @@ def cautions(model: Model) -> list[str]:
 def treatments(model: Model) -> dict[str, str]:
     """A sentence for each column that is transformed."""
     pairs = zip(model.schema.features, model.features.outlier_shares, strict=True)
-    return {column.name: words for column, share in pairs if (words := _treatment(column.transform, share))}
+    return {
+        column.name: words
+        for column, share in pairs
+        if column.transform != AS_IT_IS and (words := _treatment(column.transform, share))
+    }
 
 
 def _treatment(transform: Transform, outlier_share: float) -> str:

@@ -16,7 +16,7 @@ from dwkmeans.report.canvas import WIDTH
 from dwkmeans.report.charts import Charts, color
 from dwkmeans.report.rules import cluster_names, rule_text
 from dwkmeans.report.tables import feature_table
-from dwkmeans.report.traits import cluster_sentences, cluster_traits
+from dwkmeans.report.traits import cluster_markers, cluster_sentences, cluster_traits
 
 MOST_ROWS = 200
 #: Further clusters are folded away, so that the rest of the page can still be found.
@@ -50,6 +50,7 @@ class Card(NamedTuple):
     rule_text: str
     change: str
     defining: str
+    markers: list[str]
 
 
 def render_page(model: Model, command: str = "") -> str:
@@ -75,6 +76,7 @@ def render_page(model: Model, command: str = "") -> str:
         cards=_cards(model),
         leading=_leading_columns(model),
         refit=model.changes and changes.headline(model.changes),
+        scaling_notes=notes.scaling_notes(model),
         cautions=notes.cautions(model),
         column_notes=[
             ("Left out", words.by_reason(reasons.left_out(model.schema))),
@@ -97,7 +99,8 @@ def _facts(model: Model) -> dict[str, Any]:
         "headline": words.headline(model),
         "shape_advice": notes.shape_advice(model),
         "unlabelled": words.unlabelled(model),
-        "features": feature_table(model).to_dict("records"),
+        "features": feature_table(model).head(MOST_ROWS + 1).to_dict("records"),
+        "selected": [model.names[at] for at in model.ranking[: model.features.selected.sum()]],
     }
 
 
@@ -118,6 +121,7 @@ def _cards(model: Model) -> list[Card]:
         texts,
         moves,
         _defining_columns(model),
+        cluster_markers(model) if len(model.names) > MOST_ROWS else [[]] * k,
     )
     return sorted(cards, key=lambda card: -card.size)
 

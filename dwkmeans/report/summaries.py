@@ -13,9 +13,9 @@ from dwkmeans.model.schema import Transform
 from dwkmeans.model.statistics import Tally
 from dwkmeans.report import changes, notes, reasons, words
 from dwkmeans.report.rules import cluster_names
-from dwkmeans.report.traits import cluster_sentences
+from dwkmeans.report.traits import cluster_markers, cluster_sentences, is_marked_by_presence
 
-MOST_LINES = 15
+MOST_LINES, MOST_LISTED = 15, 100_000
 
 
 class Summary(NamedTuple):
@@ -47,6 +47,11 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
     lines += [*_rest(len(features) - len(shown), "features.csv"), ""]
     largest = np.sort(np.argsort(-model.sizes, kind="stable")[:MOST_LINES])
     sentences = cluster_sentences(model, most=2)
+    if is_marked_by_presence(model):
+        sentences = [
+            f"{words.percent(share)}; {', '.join(own[:8])}"
+            for share, own in zip(model.shares, cluster_markers(model), strict=True)
+        ]
     lines += _aligned(
         [("cluster", "size", ""), *((str(each), words.amount(model.sizes[each]), sentences[each]) for each in largest)],
         ">><",
@@ -65,6 +70,7 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
         )
     lines += filter(None, [evidence.k_note])
     lines += _grouped("Left out", reasons.left_out(model.schema)) + _grouped("Transformed", transformed)
+    lines += notes.scaling_notes(model)
     lines += [f"Near-duplicates: {words.listed(group)}" for group in model.duplicate_names[:5]]
     lines += [
         evidence.verdict,
@@ -82,7 +88,9 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
         "names": cluster_names(model),
         "clusters": cluster_sentences(model),
         "selected": features.name[features.selected].tolist(),
-        "features": features.to_dict("records"),
+        "features": features.head(MOST_LISTED).to_dict("records"),
+        "markers": cluster_markers(model),
+        "shared_scale": model.schema.shared,
         "left_out": reasons.left_out(model.schema),
         "near_duplicates": model.duplicate_names,
         "k_scores": dict(model.k_scores),

@@ -98,6 +98,7 @@ def profile_table(model: Model) -> pd.DataFrame:
                 f"overall_{name}": np.tile(each[WHOLE], len(clusters))
                 for name, each in zip(MEASURES, measures, strict=True)
             },
+            "contrast": np.vstack([model.contrasts, np.full(len(features), np.nan)])[: len(clusters), columns].ravel(),
             "quartiles_estimated": not profiles.has_exact_quartiles,
             "unit": units * len(clusters),
         }

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.profiles import WHOLE
-from dwkmeans.model.schema import Role
+from dwkmeans.model.profiles import WHOLE, marking
+from dwkmeans.model.schema import Role, Shared
 from dwkmeans.model.statistics import ratio
 from dwkmeans.report import words
 
@@ -14,6 +14,7 @@ from dwkmeans.report import words
 NOTABLE = 0.3
 #: A cluster's share of missing cells is told if it is this far from the table's, or above a half.
 NOTABLY_EMPTY = 0.15
+MOST_MARKERS = 10
 
 
 def cluster_sentences(model: Model, most: int = 3) -> list[str]:
@@ -27,12 +28,18 @@ def cluster_traits(model: Model, most: int = 3) -> list[list[str]]:
     """Up to `most` of the selected columns, and as many of those that only describe."""
     columns, features = model.profiles.columns, model.schema.features
     copies = {name for group in model.duplicate_names for name in group[1:]}
-    selected = np.flatnonzero(model.features.selected[columns] & [features[at].name not in copies for at in columns])
+    selected = np.flatnonzero(
+        (model.clusters.used if is_marked_by_presence(model) else model.features.selected)[columns]
+        & [features[at].name not in copies for at in columns]
+    )
     describing = np.flatnonzero([features[at].role is Role.DESCRIBES for at in columns])
     # A value that few of a cluster's rows have says little about it, but that it is missing does.
     present = np.nan_to_num(model.profiles.present[: len(model.sizes)], nan=1)
     usual = np.average(present, axis=0, weights=model.sizes)  # rows with no label would make every cluster look full
-    by_value, gaps = np.abs(model.contrasts[:, columns]) * ratio(present, usual).clip(max=1), np.abs(usual - present)
+    by_value, gaps = (
+        marking(model.contrasts[:, columns], model.schema) * ratio(present, usual).clip(max=1),
+        np.abs(usual - present),
+    )
     by_absence = ratio(np.where(gaps > NOTABLY_EMPTY, gaps, 0), np.sqrt(usual * (1 - usual).clip(0)))
     strengths, private = np.maximum(by_value, by_absence), words.too_small_to_describe(model)
 
@@ -52,6 +59,24 @@ def cluster_traits(model: Model, most: int = 3) -> list[list[str]]:
         )
 
     return [traits(cluster) for cluster in range(len(model.sizes))]
+
+
+def is_marked_by_presence(model: Model) -> bool:
+    """As a cluster of texts is by its words, and one of cells by its genes."""
+    return model.schema.shared is Shared.MOSTLY_ZEROS
+
+
+def cluster_markers(model: Model) -> list[list[str]]:
+    """The numbers in which each cluster lies farthest above the whole table, in standard deviations."""
+    columns = np.array(
+        [at for at in model.profiles.columns if model.clusters.used[at] and not model.schema.features[at].is_category],
+        int,
+    )
+    contrasts = np.where(words.too_small_to_describe(model)[:, None], 0, model.contrasts[:, columns])
+    return [
+        [model.names[columns[at]] for at in np.argsort(-own, kind="stable")[:MOST_MARKERS] if own[at] > 0]
+        for own in contrasts
+    ]
 
 
 def commonest_levels(model: Model, feature: int) -> list[str | None]:

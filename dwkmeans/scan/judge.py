@@ -6,13 +6,16 @@ import numpy as np
 
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.profiles import Norms
-from dwkmeans.model.schema import Schema
+from dwkmeans.model.schema import AS_IT_IS, Schema
+from dwkmeans.model.sparse_rows import SparseRows, holes_of
 from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.block import Block, frozen
 from dwkmeans.scan.kernels import complete_distances
 from dwkmeans.scan.labeller import Labeller
 from dwkmeans.scan.profile_kernels import mark_outside
 from dwkmeans.scan.scanner import memberships
+from dwkmeans.scan.sparse_kernels import mark_stored_outside
+from dwkmeans.scan.sparse_scanner import parts_of
 
 #: Cells that are compared with their ranges at once.
 LINE_CELLS = 256
@@ -35,10 +38,15 @@ class Judge(Labeller):
     def __init__(self, schema: Schema, clusters: Clusters, variances: np.ndarray, norms: Norms) -> None:
         """`variances` are those of the features within the clusters."""
         super().__init__(schema, clusters)
-        transforms = [(*column.transform.cap, *(column.transform.log or (0, 0))) for column in schema.features]
-        self._terms = np.c_[clusters.factors, clusters.factors * variances, transforms]
-        self._has_limits = np.array([column.transform.has_limits for column in schema.features])
-        self._norms = norms
+        transforms = np.tile([*AS_IT_IS.cap, 0, 0], (len(variances), 1))
+        self._has_limits = np.zeros(len(variances), bool)
+        for at, column in enumerate(schema.features):
+            if (transform := column.transform) != AS_IT_IS:
+                transforms[at], self._has_limits[at] = (
+                    (*transform.cap, *(transform.log or (0, 0))),
+                    transform.has_limits,
+                )
+        self._terms, self._norms = np.c_[clusters.factors, clusters.factors * variances, transforms], norms
 
     def measure(self, block: Block) -> tuple[Verdicts, Tally]:
         """A distance here covers every cell, so that an extreme row is far and a row with holes is not near."""
@@ -48,7 +56,10 @@ class Judge(Labeller):
         has_holes = (stats.present[:, : len(set_aside)] < stats.sizes[:, None]).any(axis=0) | (
             block.weights is not None
         )
-        if len(columns := np.flatnonzero(self._has_limits | (has_holes & self.clusters.used))):
+        columns = np.flatnonzero(self._has_limits | (has_holes & self.clusters.used))
+        if len(columns) and isinstance(block.values, SparseRows):
+            distances += holes_of(block.values) @ self._terms[:, 1]
+        elif len(columns):
             cells, centers = (frozen(block.values), scanner.values), frozen(self.clusters.centers)
             complete_distances(*cells, labels, columns, self._terms[columns], centers, (distances, set_aside))
 
@@ -79,7 +90,10 @@ class Judge(Labeller):
         width, dtype = block.values.shape[1], block.values.dtype
         with np.errstate(over="ignore"):  # a limit past float32's range is no limit
             farthest = self._norms.farthest.astype(dtype)
-            low, high = np.tile(self._norms.ranges.astype(dtype), -(-LINE_CELLS // width))
+            ranges = self._norms.ranges.astype(dtype)
         unusual = squared_distances > farthest.take(labels)
-        mark_outside(frozen(block.values).ravel(), width, low, high, unusual)
+        if isinstance(block.values, SparseRows):
+            mark_stored_outside(parts_of(block.values.matrix), frozen(ranges.T), unusual)
+        else:
+            mark_outside(frozen(block.values).ravel(), width, *np.tile(ranges, -(-LINE_CELLS // width)), unusual)
         return unusual

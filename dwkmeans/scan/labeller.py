@@ -10,10 +10,12 @@ import numpy as np
 from dwkmeans.errors import InputError
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Schema
+from dwkmeans.model.sparse_rows import SparseRows, dense
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Block
 from dwkmeans.scan.raw_sums import raw_sums
 from dwkmeans.scan.scanner import Scanner
+from dwkmeans.scan.sparse_scanner import SparseGeometry, SparseScanner
 from dwkmeans.scan.transforms import Transformer
 
 
@@ -21,7 +23,8 @@ class Labeller:
     """Small enough to send to every worker."""
 
     def __init__(self, schema: Schema, clusters: Clusters) -> None:
-        self.clusters, self._schema, self._transformer = clusters, schema, Transformer.of(schema)
+        self.clusters, self._names, self._transformer = clusters, schema.names, Transformer.of(schema)
+        self._geometry: SparseGeometry | None = None
 
     def labels(self, block: Block) -> np.ndarray:
         with self._scanner(block) as scanner:
@@ -30,6 +33,9 @@ class Labeller:
     def describe(self, block: Block, shown: np.ndarray) -> ClusterStats:
         """A sweep that also sums the raw cells, and keeps the labels of the rows `shown`."""
         with self._scanner(block) as scanner:
+            if isinstance(scanner, SparseScanner):
+                stats = scanner.describe(self.clusters.centers)
+                return replace(stats, raw=stats.raw and replace(stats.raw, pixels=scanner.assignment.labels[shown]))
             stats = scanner.sweep(self.clusters.centers)
         labels = scanner.assignment.labels
         return replace(stats, raw=raw_sums(block, scanner.values, stats.owners, labels, self._origins, shown))
@@ -43,17 +49,23 @@ class Labeller:
 
     @cached_property
     def _origins(self) -> np.ndarray:
-        centers = self._schema.in_data_units(self.clusters.numbers)
+        centers = self._transformer.without_logs(self.clusters.numbers)
         return np.vstack([centers, np.median(centers, axis=0)])
 
     @contextmanager
-    def _scanner(self, block: Block, **keeps: bool) -> Iterator[Scanner]:
+    def _scanner(
+        self, block: Block, *, labelled: bool = True, tabulated: bool = False
+    ) -> Iterator[Scanner | SparseScanner]:
         """Afterwards it refuses a row that had no distance."""
-        yield (scanner := Scanner(self.transformed(block), self.clusters, **keeps))
-        if scanner.lost_row >= 0:
-            row = block.values[scanner.lost_row]
+        rows, scanner = self.transformed(block), None
+        if isinstance(rows.values, SparseRows):
+            self._geometry = self._geometry or SparseGeometry(self.clusters, rows.values.dtype)
+            scanner = SparseScanner(rows, self.clusters, tabulated=tabulated, geometry=self._geometry)
+        yield (chosen := scanner or Scanner(rows, self.clusters, labelled=labelled, tabulated=tabulated))
+        if chosen.lost_row >= 0:
+            (row,) = dense(block.values[[chosen.lost_row]])
             column = np.nanargmax(np.abs(row) * np.sqrt(self.clusters.factors))
-            raise unusable_value(self._schema.names[column], row[column])
+            raise unusable_value(self._names[column], row[column])
 
 
 def unusable_value(column: str, value: float) -> InputError:

@@ -1,36 +1,39 @@
 """One read of some rows: their nearest centres, and statistics that merge by addition."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from dwkmeans.model.clusters import Clusters
+from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.statistics import ClusterStats
-from dwkmeans.scan.block import Block, Sample, frozen
+from dwkmeans.scan.block import Assignment, Block, Sample, frozen
 from dwkmeans.scan.kernels import GROUP, RANKS, assign_and_tally
 from dwkmeans.scan.levels import LevelTables
 from dwkmeans.scan.shapes import shape_tables
 from dwkmeans.scan.simd import LANES, TILE, aligned
+from dwkmeans.scan.sparse_scanner import SparseScanner
 
 
-class Assignment(NamedTuple):
-    labels: np.ndarray  # (n,) int32; −1 for a row with no usable cell
-    squared_distances: np.ndarray  # (n,)
-    margins: np.ndarray  # (n,) how much larger the squared distance to the next centre is
+def scanner_of(
+    rows: Block | Sample, clusters: Clusters, *, labelled: bool = True, tabulated: bool = False
+) -> "Scanner | SparseScanner":
+    if isinstance(rows.values, SparseRows):
+        return SparseScanner(rows, clusters, tabulated=tabulated)
+    return Scanner(rows, clusters, labelled=labelled, tabulated=tabulated)
 
 
 def sweep(rows: Block | Sample, clusters: Clusters) -> ClusterStats:
-    return Scanner(rows, clusters, labelled=False).sweep(clusters.centers)
+    return scanner_of(rows, clusters, labelled=False).sweep(clusters.centers)
 
 
 def assign(rows: Block | Sample, clusters: Clusters) -> Assignment:
-    return Scanner(rows, clusters).assign(clusters.centers)
+    return scanner_of(rows, clusters).assign(clusters.centers)
 
 
 def all_distances(rows: Block | Sample, clusters: Clusters) -> np.ndarray:
     """(n, k) squared, or the costs of adaptive clusters."""
-    scanner = Scanner(rows, clusters, labelled=False, tabulated=True)
+    scanner = scanner_of(rows, clusters, labelled=False, tabulated=True)
     scanner.assign(clusters.centers)
     return scanner.table
 

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.survey import Survey, distinct_rows
 from dwkmeans.scan.block import Block, frozen
 from dwkmeans.scan.kernels import find_extremes
+from dwkmeans.scan.sparse_kernels import survey_sparse
+from dwkmeans.scan.sparse_scanner import parts_of
 
 #: Rows are dealt into this many strata, and each gives its extremes: several rows of a tiny, remote cluster.
 STRATA = 16
@@ -49,6 +52,8 @@ def draw_rows(n_rows: int, weights: np.ndarray | None, draw: Draw) -> tuple[np.n
 def survey_block(rows: Block, draw: Draw) -> Survey:
     if rows.weights is not None:
         rows = rows._replace(values=rows.values[rows.weights > 0], weights=rows.weights[rows.weights > 0])
+    if isinstance(rows.values, SparseRows):
+        return _survey_sparse(rows, draw)
     values = frozen(rows.values)
     n, p = values.shape
     strata = min(max(EXTREME_CELLS // (2 * p * p), 1), STRATA)
@@ -74,4 +79,29 @@ def survey_block(rows: Block, draw: Draw) -> Survey:
         sample=values[drawn],
         sample_weights=weights,
         dictionaries={at: list(texts) for at, texts in rows.dictionaries.items()},
+    ).pruned()
+
+
+def _survey_sparse(rows: Block, draw: Draw) -> Survey:
+    """It keeps no extreme rows, since each of its many columns would bring its own."""
+    values, (n, p) = rows.values, rows.values.shape
+    found, weights = np.zeros((p, 10)), frozen(np.empty(0) if rows.weights is None else rows.weights)
+    found[:, 8:] = -np.inf
+    survey_sparse(parts_of(values.matrix), weights, found)
+    moments, (n_stored, missing), records = np.split(found.T, [6, 8])
+    moments[5] = (n if rows.weights is None else weights.sum()) - moments[5]
+    records = np.where(n_stored < n, np.maximum(records, 0), records)
+    missing[values.places] = np.isnan(values.beside).sum(axis=0)
+    records[:, values.places] = np.fmax.reduce([-values.beside, values.beside], axis=1, initial=-np.inf)
+    drawn, drawn_weights = draw_rows(n, rows.weights, draw)
+    return Survey(
+        n_rows=n,
+        missing=missing.astype(np.int64),
+        records=records[:, None],
+        holders=np.full((2, 1, p), -1, np.int8),
+        extremes=np.empty((0, p), values.dtype),
+        sample=values[drawn],
+        sample_weights=drawn_weights,
+        dictionaries={at: list(texts) for at, texts in rows.dictionaries.items()},
+        moments=moments.copy(),
     ).pruned()

@@ -1,10 +1,12 @@
 """Applies the transforms of all columns to a block at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from dwkmeans.model.schema import Log, Schema, Transform, level_key
+from dwkmeans.model.schema import AS_IT_IS, Log, Schema, Transform, level_key
+from dwkmeans.model.sparse_rows import SparseRows, Values
 from dwkmeans.scan.block import frozen
 from dwkmeans.scan.kernels import blank_and_cap, recode
 
@@ -23,19 +25,26 @@ class Transformer:
             at: {level_key(text): code for code, text in enumerate(own)} for at, own in (levels or {}).items()
         }
         self._numbers = {at: missing | own for at, own in self._levels.items()}
-        self._is_needed = any(transform.has_limits or transform.log for transform in transforms)
-        self._limits = np.array([(*transform.fence, *transform.cap) for transform in transforms]).T.copy()
-        self._logged = np.flatnonzero([transform.log is not None for transform in transforms])
-        self._logs = np.array([transform.log for transform in transforms if transform.log], float).reshape(-1, 2).T
+        self._width, self._changed = (
+            len(transforms),
+            {at: each for at, each in enumerate(transforms) if each is not AS_IT_IS and each != AS_IT_IS},
+        )
+        logs = {at: transform.log for at, transform in self._changed.items() if transform.log}
+        self._logged, self._logs = np.array(list(logs), int), np.array(list(logs.values()), float).reshape(-1, 2).T
 
     @staticmethod
     def of(schema: Schema) -> "Transformer":
         levels = {at: column.levels for at, column in enumerate(schema.features) if column.is_category}
         return Transformer([column.transform for column in schema.features], levels, schema.missing_words)
 
-    def apply(self, values: np.ndarray, dictionaries: Mapping[int, Sequence[str]] | None = None) -> np.ndarray:
+    def apply(self, values: Values, dictionaries: Mapping[int, Sequence[str]] | None = None) -> Values:
         """A category's codes, which are those of `dictionaries`, become the numbers of its levels."""
-        if not self._is_needed and not self._levels:
+        if not self._changed and not self._levels:
+            return values
+        if isinstance(values, SparseRows):  # whose numbers have no transforms
+            self._recode(
+                (values := values.copy()).beside, values.places.searchsorted(list(self._levels)), dictionaries or {}
+            )
             return values
         result = np.empty(values.shape, values.dtype)
         with np.errstate(over="ignore"):  # a fence past float32's range is no fence
@@ -43,10 +52,24 @@ class Transformer:
         if len(self._logged):
             self._take_logs(result)
         if self._levels:
-            tables = [self._level_numbers(at, (dictionaries or {})[at]) for at in self._levels]
-            firsts = np.cumsum([0, *map(len, tables)])
-            recode(result, np.array(list(self._levels)), firsts, np.concatenate(tables).astype(values.dtype))
+            self._recode(result, np.array(list(self._levels)), dictionaries or {})
         return result
+
+    def without_logs(self, transformed: np.ndarray) -> np.ndarray:
+        values = transformed.copy()
+        values[:, self._logged] = Log(*self._logs).undo(values[:, self._logged])
+        return values
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        limits = np.tile(np.array([*AS_IT_IS.fence, *AS_IT_IS.cap])[:, None], self._width)
+        for at, transform in self._changed.items():
+            limits[:, at] = *transform.fence, *transform.cap
+        return limits
+
+    def _recode(self, rows: np.ndarray, places: np.ndarray, dictionaries: Mapping[int, Sequence[str]]) -> None:
+        tables = [self._level_numbers(at, dictionaries[at]) for at in self._levels]
+        recode(rows, places, np.cumsum([0, *map(len, tables)]), np.concatenate(tables).astype(rows.dtype))
 
     def _take_logs(self, values: np.ndarray) -> None:
         log, step = Log(*self._logs.astype(values.dtype)), max(SLAB_CELLS // values.shape[1], 1)

@@ -26,6 +26,7 @@ class SourceColumn(NamedTuple):
     units: tuple[str, ...] = ()
     decimal: str | None = None  # the mark of its numbers with a unit
     date_format: str | None = None  # of its text
+    vector: tuple[str, int] | None = None  # the column of lists that it is an element of, and its place in them
 
     def read_as(self, kind: Kind) -> "SourceColumn":
         return self._replace(kind=kind, reason=None)
@@ -44,6 +45,11 @@ def kind_of(dtype: Any) -> Kind:
 
 def is_number(dtype: Any) -> bool:
     return kind_of(dtype) is Kind.NUMBER
+
+
+def is_list_of_numbers(kind: pa.DataType) -> bool:
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    return is_list and (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type))
 
 
 def numpy_column(name: str, dtype: np.dtype, *, in_matrix: bool = False) -> SourceColumn:

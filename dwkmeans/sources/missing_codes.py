@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from dwkmeans.errors import InputError
 from dwkmeans.model.schema import Kind
+from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.scan.block import Block
 from dwkmeans.sources.columns import SourceColumn, is_number
 
@@ -41,13 +45,27 @@ def blank(stored_codes: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 
 def blank_block(stored_codes: np.ndarray | None, block: Block) -> Block:
-    return block if stored_codes is None else block._replace(values=blank(stored_codes, block.values))
+    if stored_codes is None:
+        return block
+    if not isinstance(rows := block.values, SparseRows):
+        return block._replace(values=blank(stored_codes, rows))
+    if (stored_codes == 0).any():
+        raise InputError("0 cannot mark a missing cell in a sparse matrix. Leave it out of na_values.")
+    stored = rows.with_stored(blank(stored_codes[:, rows.matrix.indices], rows.matrix.data))
+    return block._replace(values=replace(stored, beside=blank(stored_codes[:, rows.places], rows.beside)))
 
 
 def without_codes(table: Any, codes: Sequence[float]) -> Any:
     """Any table that `transform` returns, as the same kind of object and as lazy as it was."""
     if isinstance(table, np.ndarray):
         return _in_array(codes, table)
+    if sparse.issparse(table):
+        blanked = table.tocsr().astype(_float_type(table.dtype))
+        blanked.data = _in_array(codes, blanked.data)
+        return blanked
+    if hasattr(table, "var_names"):  # an AnnData object, which is a copy already
+        table.X = without_codes(table.X, codes)
+        return table
     if "xarray" in sys.modules and isinstance(table, sys.modules["xarray"].DataArray):
         return table.copy(data=without_codes(table.data, codes))
     if hasattr(table, "data_vars"):
@@ -55,7 +73,7 @@ def without_codes(table: Any, codes: Sequence[float]) -> Any:
     if hasattr(table, "map_partitions"):
         return table.map_partitions(partial(_in_pandas, codes))
     if hasattr(table, "map_blocks"):
-        return table.map_blocks(partial(_in_array, codes), dtype=_float_type(table.dtype))
+        return table.map_blocks(partial(without_codes, codes=codes), dtype=_float_type(table.dtype))
     return _in_pandas(codes, table) if hasattr(table, "iloc") else _in_other_frame(codes, table)
 
 

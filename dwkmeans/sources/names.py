@@ -1,5 +1,6 @@
 """Names of columns: making them unique, and finding one as the user spelt it."""
 
+import functools
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -23,9 +24,14 @@ def unique_names(labels: Iterable[Any]) -> list[str]:
 
 def name_finder(names: Sequence[str]) -> Callable[[str], str | None]:
     """Finds a name as it is spelt or else, where that is not ambiguous, in any letter case."""
-    exact, counts = set(names), Counter(_loosely(name) for name in names)
-    loose = {key: name for name in names if counts[key := _loosely(name)] == 1}
-    return lambda name: name if name in exact else loose.get(_loosely(name))
+    exact = set(names)
+
+    @functools.cache
+    def loose() -> dict[str, str]:
+        counts = Counter(map(_loosely, names))
+        return {key: name for name in names if counts[key := _loosely(name)] == 1}
+
+    return lambda name: name if name in exact else loose().get(_loosely(name))
 
 
 def _loosely(name: str) -> str:

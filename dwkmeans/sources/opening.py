@@ -21,6 +21,8 @@ from dwkmeans.sources.numbers import NumberFormat
 from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.patterns import matching
 from dwkmeans.sources.source import PartitionPass, Source
+from dwkmeans.sources.sparse.opening import is_sparse, open_anndata, open_npz, open_sparse
+from dwkmeans.sources.vectors import with_vectors
 from dwkmeans.storage.locations import Location, PathLike
 
 logger = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ FORMATS = {
     "tsv": "CSV",
     "tab": "CSV",
 }
+#: Formats that are read only when they are named, and not as the data files of a folder.
+ARCHIVES = {".npz": "npz", ".h5ad": "h5ad"}
 MAGIC = {b"PAR1": "Parquet", b"\x93NUM": "npy"}
 
 
@@ -50,7 +54,9 @@ def open_source(data: Any, options: ReadOptions, verbatim: Sequence[str], partit
     source = _open(data, options, style, verbatim, partition_pass)
     if isinstance(source, Grid):
         source.style = style
-    return source
+    if options.layer and not source.row_names:
+        raise InputError("layer chooses a matrix of an AnnData object or store, and this input is none. Leave it out.")
+    return with_vectors(source)
 
 
 def _open(
@@ -69,7 +75,11 @@ def _open(
     if _is_a(data, "zarr", "Array", "Group"):
         from dwkmeans.sources.arrays.zarr.opening import open_zarr
 
-        return open_zarr(data, options.feature_dim, strict=options.strict)
+        return open_zarr(data, options, style)
+    if _is_a(data, "anndata", "AnnData"):
+        return open_anndata(data, options, style)
+    if is_sparse(data):
+        return open_sparse(data)
     if _is_a(data, "dask.array", "Array") or (isinstance(data, np.ndarray) and data.size and _is_readable(data)):
         return open_matrix(data, feature_dim=options.feature_dim)
     if _is_other_frame(data):
@@ -111,9 +121,15 @@ def _open_paths(
     if any(stores):
         from dwkmeans.sources.arrays.zarr.opening import open_zarr_path
 
-        return open_zarr_path(_only(stores, "Zarr store"), options.feature_dim, strict=options.strict)
+        return open_zarr_path(_only(stores, "Zarr store"), options, style)
 
     kind, files, declared = _files_of_one_format(places)
+    if kind == "npz":
+        return open_npz(_only(files, "npz file"))
+    if kind == "h5ad":
+        raise InputError(
+            f"{files[0]} is an HDF5 file. Write it as Zarr, with anndata.read_h5ad(path).write_zarr(new_path)."
+        )
     if kind == "npy":
         from dwkmeans.sources.arrays.npy import open_npy
 
@@ -135,7 +151,11 @@ def _files_of_one_format(places: list[Location]) -> tuple[str, list[Location], l
         files, columns = live_files(place, list_files(place))
         declared += columns
         for file in _data_files(place, files) if place.is_folder() else files:
-            kind = _format_by_name(file) or MAGIC.get(_first_line(file), "CSV")
+            kind = (
+                _format_by_name(file)
+                or ARCHIVES.get(PurePath(file.name.lower()).suffix)
+                or MAGIC.get(_first_line(file), "CSV")
+            )
             by_format.setdefault(kind, []).append(file)
     if len(by_format) != 1:
         found = f"mixes {' and '.join(by_format)} files" if by_format else "has no data files"

@@ -18,6 +18,8 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     na_values: Sequence[str] = ()
+    layer: str | None = None
+    annotations: Sequence[str] = ()  # patterns for the columns of an AnnData's `obs` that are wanted
     storage_options: Options = field(default=None, repr=False)
 
     @property

@@ -10,13 +10,16 @@ from dwkmeans.sources.names import name_finder
 
 def matching(patterns: Sequence[str], names: Sequence[str], option: str | None = None) -> list[str]:
     """The names that match, in their own order. Given the `option`, a pattern that matches none is an error."""
+    if not patterns:
+        return []
     find, found = name_finder(names), set()
 
     def hits(pattern: str) -> list[str]:
-        exact = find(pattern)  # first, since a name may hold * or [ or a comma itself
-        return (
-            [exact] if exact else [name for name in names if fnmatchcase(name.casefold(), pattern.strip().casefold())]
-        )
+        exact, glob = find(pattern), pattern.strip().casefold()  # first, since a name may hold * or [ or a comma itself
+        if exact:
+            return [exact]
+        matches = [name for name in names if fnmatchcase(name.casefold(), glob)]
+        return matches or [name for name in names if name.casefold().startswith(f"{glob}[")]  # the elements of a vector
 
     for pattern in patterns:
         for part in [pattern] if hits(pattern) else pattern.split(","):

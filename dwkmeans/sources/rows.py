@@ -7,6 +7,8 @@ import numpy as np
 
 from dwkmeans.scan.block import Block
 
+#: Lists that are looked at to tell whether a column holds vectors.
+SAMPLED_LISTS = 200
 SLAB_CELLS, SLAB_ROWS = 500_000, 2000
 
 
@@ -65,6 +67,7 @@ class Chunking(NamedTuple):
     chunks: Sequence[Chunks] = ()  # of each array that holds the columns; none if a read may start at any row
     slice_rows: int = 1  # the rows in one slice of a cube, which no block edge may cut
     fixed_edges: np.ndarray | None = None  # of chunks that cannot be joined or cut
+    stored_bytes: np.ndarray | None = None  # of a sparse matrix, before each row and in all
 
 
 def side_by_side(columns: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What every kind of input offers: its columns, where its chunks begin, and how to get its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,6 +23,8 @@ class Lazy(Protocol):
 
     def frame(self) -> Any: ...
 
+    def sparse_array(self) -> Any: ...
+
 
 class Source(ABC):
     names: list[str]  # of all columns, numeric or not
@@ -32,6 +34,10 @@ class Source(ABC):
     worth_caching: bool = True  # False where reading a block again costs next to nothing
     layout: Layout | None = None  # of the labels, where the rows are the cells of an image or a cube
     index: Any = None  # of a pandas DataFrame
+    is_sparse: bool = False  # whether its blocks come as sparse rows
+    stored_per_row: float | None = None  # of those, where that is known without a read
+    annotations: Collection[str] = ()  # the columns beside a matrix, which can only describe it or be kept
+    row_names: Sequence[str] = ()  # records that name the rows, and go with every output
     watch: Watch | None = None  # over its files, from the moment that it was opened
 
     @abstractmethod
@@ -55,6 +61,10 @@ class Source(ABC):
     def glance(self, names: Sequence[str]) -> list[SourceColumn]:
         """As `columns`, but of the kind UNKNOWN, with no reason, where telling would take a pass."""
         return self.columns(names)
+
+    def some_lists(self) -> dict[str, Any]:
+        """For each column that holds lists of numbers, some of them as an Arrow array."""
+        return {}
 
     def with_spelling(self, names: Sequence[str]) -> "Source":
         """The same table, in which these columns are as they were written, such as the code 007."""

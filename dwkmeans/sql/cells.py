@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
-from dwkmeans.model.schema import Cells, Column, Kind, Schema, level_key
+from dwkmeans.model.schema import UNBOUNDED, Cells, Column, Kind, Role, Schema, Span, level_key
+from dwkmeans.scan.arrangement import COUNT_TOTAL
 from dwkmeans.sources.categories import NEVER_LEVELS
-from dwkmeans.sql.terms import LARGEST, Term, case, double, number, text
+from dwkmeans.sql.terms import LARGEST, Term, case, double, number, squared, text, times, total
 
 SPACE = "[ \\t\\r\\n\u00a0\u202f]"
 DIGITS = "([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?"
@@ -17,22 +18,53 @@ class CellReader:
     def __init__(self, schema: Schema, dialect: str) -> None:
         self._schema, self._dialect = schema, dialect
 
-    def transformed(self, column: Column, cell: Term) -> Term:
+    def transformed(self, column: Column, normalize: str | None, row_size: Term) -> Term:
         """NULL for a missing cell. NaN is missing too: every database puts it outside any range."""
-        value, (fence, cap, log) = self._number(column, cell), column.transform
-        is_usable: Term = value.between(*(number(limit) for limit in np.clip(fence, -LARGEST, LARGEST)))
-        if codes := self._codes(column):
-            is_usable = exp.and_(is_usable, value.isin(*map(number, codes)).not_())
+        value, (fence, cap, log) = self._number(column), column.transform
+        is_usable = self._is_usable(column, value, fence)
+        if normalize:
+            value = exp.Div(
+                this=value,
+                expression=exp.Coalesce(this=exp.Nullif(this=row_size, expression=number(0)), expressions=[number(1)]),
+            )
+            value = exp.Ln(this=total([number(1), value])) if normalize == "log" else value
         for limit, nearer in zip(cap, ("GREATEST", "LEAST"), strict=True):
             value = exp.func(nearer, value, number(limit)) if math.isfinite(limit) else value
         if log:
             value = exp.Asinh(this=(value - number(float(log.origin))) * number(float(1 / log.unit)))
         return case([(is_usable, value)])
 
-    def spelling(self, cell: Term) -> Term:
+    def row_size(self, schema: Schema, normalize: str) -> Term:
+        """What `normalize` divides a row by."""
+        numbers = [
+            (column, self._number(column))
+            for column in schema.features
+            if column.role is Role.FEATURE and not column.is_category
+        ]
+        cells = [case([(self._is_usable(column, value, UNBOUNDED), value)], number(0)) for column, value in numbers]
+        if normalize == "unit":
+            return exp.Sqrt(this=total([*map(squared, cells)]))
+        return times(1 / COUNT_TOTAL, exp.paren(total(cells), copy=False))
+
+    def _stored(self, column: Column) -> Term:
+        if not column.vector:
+            return exp.column(column.name, quoted=True)
+        first = Dialect.get_or_raise(self._dialect).INDEX_OFFSET
+        name, place = column.vector
+        return exp.Bracket(
+            this=exp.column(name, quoted=True), expressions=[exp.convert(first + place)], offset=first or None
+        )
+
+    def _is_usable(self, column: Column, value: Term, fence: Span) -> Term:
+        is_inside = value.between(*(number(limit) for limit in np.clip(fence, -LARGEST, LARGEST)))
+        return (
+            exp.and_(is_inside, value.isin(*map(number, codes)).not_()) if (codes := self._codes(column)) else is_inside
+        )
+
+    def spelling(self, column: Column) -> Term:
         """A category's text, with no stray spaces, and a whole number with no decimals."""
         whole = self._replaced(
-            exp.cast(cell, "TEXT"), "^ *(-?[0-9]+)[.]0+ *$", "$1" if self._dialect == "spark" else "\\1"
+            exp.cast(self._stored(column), "TEXT"), "^ *(-?[0-9]+)[.]0+ *$", "$1" if self._dialect == "spark" else "\\1"
         )
         return exp.Trim(this=self._replaced(whole, f"{SPACE}+", " "))
 
@@ -51,7 +83,8 @@ class CellReader:
             of=exp.Coalesce(this=spelling.copy(), expressions=[text("")]),
         )
 
-    def _number(self, column: Column, cell: Term) -> Term:
+    def _number(self, column: Column) -> Term:
+        cell = self._stored(column)
         if column.kind is Kind.DATE:
             return self._seconds(cell if column.cells is Cells.PLAIN else exp.cast(cell, "TIMESTAMP"))
         if column.cells is Cells.PLAIN:

@@ -39,7 +39,7 @@ def to_sql(model: Model, table: str, dialect: str) -> str:
             f"and the limit is {MOST_TERMS:,}. Label the rows with predict, or fit on fewer columns."
         )
 
-    layers = [*_cells(schema, CellReader(model.schema, dialect)), *distance_layers(schema, clusters)]
+    layers = [*_cells(schema, model, CellReader(model.schema, dialect)), *distance_layers(schema, clusters)]
     label = exp.alias_(
         _nearest(schema, layers[-1]), own_name("cluster", [each.name for each in model.schema.columns]), quoted=True
     )
@@ -47,16 +47,17 @@ def to_sql(model: Model, table: str, dialect: str) -> str:
     return query.sql(dialect, pretty=True, max_text_width=sys.maxsize, copy=False)
 
 
-def _cells(schema: Schema, reader: CellReader) -> list[Layer]:
-    spellings, cells = {}, {}
+def _cells(schema: Schema, model: Model, reader: CellReader) -> list[Layer]:
+    """Of the features in `schema`, which are those of the model that are in use."""
+    normalize, spellings, cells = model.settings.normalize, {}, {}
+    size = {own("size").name: reader.row_size(model.schema, normalize)} if normalize else {}
     for at, column in enumerate(schema.features):
-        stored = exp.column(column.name, quoted=True)
         if column.is_category:
-            spellings[own("text", at).name] = reader.spelling(stored)
-        cells[own("x", at).name] = (
-            reader.level(column, own("text", at)) if column.is_category else reader.transformed(column, stored)
-        )
-    return [spellings, cells]
+            spellings[own("text", at).name] = reader.spelling(column)
+            cells[own("x", at).name] = reader.level(column, own("text", at))
+        else:
+            cells[own("x", at).name] = reader.transformed(column, normalize, own("size"))
+    return [spellings | size, cells]
 
 
 def _nearest(schema: Schema, distances: Layer) -> Term:

@@ -5,7 +5,6 @@ import dataclasses
 import io
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,14 +13,16 @@ import numpy as np
 from dwkmeans.errors import InputError
 from dwkmeans.model.stages import Start, State
 from dwkmeans.model.survey import Survey
-from dwkmeans.storage.formats import conversion, records
+from dwkmeans.storage.formats import arrays, conversion, records
 from dwkmeans.storage.formats.encoding import encode, plain
 from dwkmeans.storage.formats.migrations import JOB_MIGRATIONS, upgrade
 from dwkmeans.storage.lease import is_lease, lease
 from dwkmeans.storage.locations import Location
 
 #: In the order in which they are written. Each depends on those before it.
-FILES = JOB, SURVEY, START, STATE = "job.json", "survey.npz", "start.json", "state.json"
+FILES = JOB, SURVEY, START, STATE = "job.json", "survey.npz", "start.json", "state.npz"
+#: Where formats 1 and 2 had the state.
+EARLIER_STATE = "state.json"
 #: Inside the folder that the user names, which may hold anything else.
 OWN_FOLDER = ".dwkmeans-checkpoint"
 
@@ -57,30 +58,16 @@ class Checkpoint:
         else:  # the method may have changed. The survey still holds, unless more kinds of column are read now
             reads_more = set(before["columns"]) < set(now["columns"])
             self._refuse_another(before | ({"columns": now["columns"]} if reads_more else {}), now)
-            self._remove(STATE, START, *[SURVEY] * reads_more)
+            self._remove(EARLIER_STATE, START, *[SURVEY] * reads_more)
             self._save(JOB, encode(records.JobRecord(records.VERSION, now, stored.seed, stored.size)))
         return Job(job.identity, stored.seed, stored.size)
 
     def survey(self) -> Survey | None:
-        def parse(content: bytes) -> Survey:
-            arrays = np.load(io.BytesIO(content))
-            n_rows, *others = (arrays[name] for name in records.SURVEY_ARRAYS)
-            texts = arrays["dictionaries"].tobytes() if "dictionaries" in arrays else b"{}"
-            return replace(
-                Survey(int(n_rows), *others), dictionaries=msgspec.json.decode(texts, type=dict[int, list[str]])
-            )
-
-        return self._load(SURVEY, parse)
+        return self._load(SURVEY, lambda content: arrays.to_survey(np.load(io.BytesIO(content))))
 
     def save_survey(self, job: Job, survey: Survey) -> None:
         self._save(JOB, encode(records.JobRecord(records.VERSION, *job)))
-        buffer = io.BytesIO()
-        np.savez(
-            buffer,
-            dictionaries=np.frombuffer(encode(survey.dictionaries), np.uint8),
-            **{name: getattr(survey, name) for name in records.SURVEY_ARRAYS},
-        )
-        self._save(SURVEY, buffer.getvalue())
+        self._save_arrays(SURVEY, arrays.survey_arrays(survey))
 
     def start(self) -> Start | None:
         return self._load(START, lambda text: conversion.to_start(msgspec.json.decode(text, type=records.StartRecord)))
@@ -90,15 +77,13 @@ class Checkpoint:
         self._save(START, encode(conversion.start_record(start)))
 
     def state(self, start: Start) -> State | None:
-        return self._load(
-            STATE, lambda text: conversion.to_state(msgspec.json.decode(text, type=records.StateRecord), start.shapes)
-        )
+        return self._load(STATE, lambda content: arrays.to_state(start.shapes, np.load(io.BytesIO(content))))
 
     def save_state(self, state: State) -> None:
-        self._save(STATE, encode(conversion.state_record(state)))
+        self._save_arrays(STATE, arrays.state_arrays(state))
 
     def clear(self) -> None:
-        self._remove(*reversed(FILES))
+        self._remove(EARLIER_STATE, *reversed(FILES))
 
     def _remove(self, *names: str) -> None:
         """With any copy that a killed job left half written."""
@@ -121,6 +106,10 @@ class Checkpoint:
                 f"{self.folder} holds an unfinished fit that differs from this one: {'; '.join(differences)}. "
                 "Repeat that fit to finish it, or start again with --restart (in Python, delete the folder)."
             )
+
+    def _save_arrays(self, name: str, named: arrays.Arrays) -> None:
+        np.savez(buffer := io.BytesIO(), **named)
+        self._save(name, buffer.getvalue())
 
     def _save(self, name: str, content: bytes) -> None:
         self.before_writing()
@@ -154,7 +143,7 @@ def _adopt_format_1(folder: Location, own: Location) -> None:
     job = folder / JOB
     if not job.is_file() or not job.read().startswith(b'{"format_version": 1, "identity": {"input":'):
         return
-    files = [folder / name for name in (STATE, SURVEY, JOB) if (folder / name).exists()]
+    files = [folder / name for name in (EARLIER_STATE, SURVEY, JOB) if (folder / name).exists()]
     for file in files:
         (own / file.name).write(file.read(), private=True)
     for file in (*filter(is_lease, (folder / name for name in folder.children())), *files):

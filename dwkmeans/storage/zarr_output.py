@@ -29,25 +29,25 @@ def write_matrix(
 ) -> None:
     """One array of rows by columns, in full-width chunks, with the names as an attribute."""
     store, attributes = place.zarr_store(read_only=False), {NAMES_ATTRIBUTE: list(names), MARK: []}
-    _fill(_create(store, None, (n_rows, len(names)), dtype, attributes=attributes), blocks)
+    _fill(create_array(store, None, (n_rows, len(names)), dtype, attributes=attributes), blocks)
 
 
 def write_group(place: Location, tables: Iterable[Any], n_rows: int, categories: Sequence[str] = ()) -> None:
     """Arrow tables as a group with one array for each column, in the column's own type."""
     store = place.zarr_store(read_only=False)
-    writers: list[_ColumnWriter] = []
+    writers: list[ColumnWriter] = []
     for table in tables:
         if not writers:
             names = table.column_names
-            _check_names(names)
+            check_names(names)
             attributes = {NAMES_ATTRIBUTE: names, CATEGORIES_ATTRIBUTE: list(categories), MARK: names}
             zarr.open_group(store, mode="a", attributes=attributes)
-            writers = [_ColumnWriter(store, field.name, field.type, n_rows) for field in table.schema]
+            writers = [ColumnWriter(store, field.name, field.type, n_rows) for field in table.schema]
         for writer, column in zip(writers, table.columns, strict=True):
             writer.append(column)
 
 
-def _check_names(names: Sequence[str]) -> None:
+def check_names(names: Sequence[str]) -> None:
     for name in names:
         if "/" in name or "\\" in name or name.strip(".") == "" or name.startswith("__") or name == "zarr.json":
             raise InputError(
@@ -56,7 +56,7 @@ def _check_names(names: Sequence[str]) -> None:
             )
 
 
-class _ColumnWriter:
+class ColumnWriter:
     """A missing cell is NaN, NaT, empty text or, among whole numbers, the attribute `_FillValue`."""
 
     def __init__(self, store: Any, name: str, kind: Any, n_rows: int) -> None:
@@ -69,7 +69,7 @@ class _ColumnWriter:
         is_native = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
         self._kind = kind if is_native else pa.string()
         dtype = pa.array([], kind).to_numpy().dtype if is_native else np.dtype("T")
-        self._array = _create(store, name, (n_rows,), dtype, COLUMN_CHUNK_BYTES)
+        self._array = create_array(store, name, (n_rows,), dtype, COLUMN_CHUNK_BYTES)
         self._chunks = _Chunks(self._array)
 
     def append(self, column: Any) -> None:
@@ -101,14 +101,14 @@ def write_labels(place: Location, blocks: Iterable[Verdicts], shape: tuple[int, 
     writers: list[_Chunks] = []
     for verdicts in blocks:
         writers = writers or [
-            _Chunks(_create(store, name, shape, cells.dtype, fill_value=fill, **options))
+            _Chunks(create_array(store, name, shape, cells.dtype, fill_value=fill, **options))
             for name, cells, fill in zip(names, verdicts, (-1, np.nan, np.nan, False), strict=True)
         ]
         for writer, cells in zip(writers, verdicts, strict=True):
             writer.append(cells.reshape(-1, *shape[_row_axis(shape) + 1 :]))
 
 
-def _create(
+def create_array(
     store: Any,
     name: str | None,
     shape: tuple[int, ...],

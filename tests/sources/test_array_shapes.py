@@ -1,4 +1,4 @@
-"""Cubes, images, calendars and text, and the sparse matrices that are refused."""
+"""Cubes, images, calendars and text."""
 
 import sys
 
@@ -6,7 +6,6 @@ import dask.array as da
 import fsspec
 import numpy as np
 import pytest
-import scipy.sparse
 import xarray as xr
 import zarr
 from arrays import SMALL_BLOCKS, cells
@@ -121,26 +120,3 @@ def test_text_in_a_group_is_a_category_and_can_be_kept(tmp_path, dtype, zarr_for
 def test_bytes_name_the_features(tmp_path):
     xr.Dataset({"v": (("row", "band"), VALUES)}, {"band": np.array([b"r", b"g", b"b", b"ir"])}).to_zarr(tmp_path)
     assert open_table(tmp_path).features == ["r", "g", "b", "ir"]
-
-
-@pytest.mark.parametrize("inside", ["", "X"])
-@pytest.mark.parametrize("attributes", [{}, {"encoding-type": "csc_matrix"}])
-def test_a_sparse_group_is_refused(tmp_path, inside, attributes):
-    group = zarr.create_group(tmp_path).create_group("X", attributes=attributes)
-    for name in ("data", "indices", "indptr"):
-        group.create_array(name, data=getattr(scipy.sparse.csr_array(VALUES), name))
-    with pytest.raises(InputError, match="X holds a sparse matrix"):
-        open_table(tmp_path / inside)
-
-
-@pytest.mark.parametrize("form", ["csr", "coo", "dia"])
-def test_a_sparse_npz_is_refused(tmp_path, form):
-    scipy.sparse.save_npz(tmp_path / "m.npz", scipy.sparse.eye(5, format=form))
-    with pytest.raises(InputError, match=r"m\.npz holds a sparse matrix"):
-        open_table(tmp_path / "m.npz")
-
-
-@pytest.mark.parametrize("options", [{}, {"meta": np.empty((0, 0))}])
-def test_sparse_blocks_are_refused(options):
-    with pytest.raises(InputError, match="sparse blocks"):
-        WKMeans(3).fit(da.from_array(VALUES, (200, 4)).map_blocks(scipy.sparse.csr_matrix, **options))

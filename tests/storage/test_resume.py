@@ -195,7 +195,7 @@ def test_a_signal_leaves_no_worker_and_the_job_resumes(cli, number):
     job = psutil.Popen(
         [*DWKMEANS, *line.split(), "--workers", "1"], stderr=subprocess.PIPE, text=True, start_new_session=True
     )
-    wait_until(Path("run/.unfinished/state.json").exists)
+    wait_until(Path("run/.unfinished/state.npz").exists)
     children = job.children(recursive=True)
     os.killpg(job.pid, number) if number == signal.SIGINT else job.send_signal(number)
     errors = job.communicate()[1]

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from dwkmeans.method.embedding import Embedding
 from dwkmeans.method.search.candidates import Candidate
 from dwkmeans.method.search.choice import choose
-from dwkmeans.method.search.correlation import find_links
 from dwkmeans.method.search.separation import separation
 from dwkmeans.method.search.signals import find_bimodal
-from dwkmeans.method.search.subsample import Subsample
+from dwkmeans.method.search.subsample import of_components
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
@@ -24,22 +22,14 @@ def whitened_start(
     scores: Sample, steps: np.ndarray, labels: np.ndarray, settings: Settings
 ) -> tuple[Candidate, dict[int, float]] | None:
     """A partition of these z-scores, if gaps part all its clusters and it is separated better than `labels`."""
-    (n, p), weights = scores.values.shape, scores.weights * len(labels) / scores.weights.sum()
+    n, weights = len(labels), scores.weights * len(labels) / scores.weights.sum()
     gaps = scores.values - weights @ scores.values / n
     variances, axes = np.linalg.eigh((gaps.T * weights) @ gaps / n + np.diag(RIDGE + steps**2 / 4))
-    rows, zeros = Sample(gaps @ (axes / np.sqrt(variances)), weights), np.zeros(p)
+    rows = Sample(gaps @ (axes / np.sqrt(variances)), weights)
     # The steps of a column show as stripes in any direction that it leads.
     steps = np.abs(axes * steps[:, None]).max(axis=0) / np.sqrt(variances)
-    subsample = Subsample(
-        embedding=Embedding(np.arange(p), np.full(p, -1), zeros, zeros + 1),
-        drawn=np.arange(n),
-        rows=rows,
-        influence=zeros + 1,
-        insisted=zeros > 0,
-        steps=steps,
-        links=find_links(rows),
-        bimodal=find_bimodal(rows, steps, np.random.default_rng(settings.seed)),
-        remote={},
+    subsample = of_components(
+        rows, np.arange(n), steps, find_bimodal(rows, steps, np.random.default_rng(settings.seed))
     )
     if not subsample.bimodal.any():
         return None

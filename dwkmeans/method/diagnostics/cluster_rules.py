@@ -27,7 +27,7 @@ def find_rules(sample: Labelled, schema: Schema, candidates: np.ndarray, contras
     largest = np.argsort(-sizes[:k], kind="stable")[:MOST_CLUSTERS]
     counts = np.maximum([len(rows) for rows in members], sizes * sample.is_whole)  # equal rows may have been merged
     ruled = largest[counts[largest] >= FEWEST_DESCRIBED_ROWS]
-    markers = np.argsort(-np.abs(contrasts[ruled][:, candidates]), axis=1, kind="stable")[:, :MARKERS]
+    markers = np.argsort(-contrasts[ruled][:, candidates], axis=1, kind="stable")[:, :MARKERS]
     features = candidates[np.union1d(np.arange(len(candidates))[:BEST_COLUMNS], markers)]
     rules = [ClusterRule()] * k
     if not len(features):

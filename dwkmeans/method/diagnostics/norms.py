@@ -8,6 +8,7 @@ from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import FeatureStats
 from dwkmeans.model.profiles import Norms, Profiles
+from dwkmeans.model.sparse_rows import Values, holes_of
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.column_summaries import quantiles, sorted_columns
@@ -24,7 +25,7 @@ MOST_ROWS, MOST_CELLS, MOST_DISTANCES = 5000, 1_500_000, 200_000
 
 def make_norms(
     sample: Labelled,
-    transformed: np.ndarray,
+    transformed: Values,
     distances: np.ndarray,
     clusters: Clusters,
     features: FeatureStats,
@@ -37,7 +38,7 @@ def make_norms(
     few = rows[:: -(-len(rows) * len(clusters) // MOST_DISTANCES)]
     # A cell that was set aside counts as a missing one here, or outliers would make themselves ordinary.
     usual = clusters.factors * features.within_variances
-    complete = distances[rows] + np.isnan(transformed[rows]) @ usual.astype(transformed.dtype)
+    complete = distances[rows] + holes_of(transformed[rows]) @ usual.astype(transformed.dtype)
     rounding = 1e-6 * clusters.total(np.ptp(clusters.numbers, axis=0) ** 2) + np.finfo(np.float32).tiny
     least_widths = np.select([~shaping, features.selected], [np.inf, 1], OTHER_WIDTHS)
     return Norms(

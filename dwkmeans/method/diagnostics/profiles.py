@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwkmeans.method.sampling import SAMPLE_ROWS, evenly_weighted
+from dwkmeans.method.sampling import SAMPLE_CELLS, SAMPLE_ROWS, evenly_weighted
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.profiles import Profiles, RawSums
 from dwkmeans.model.schema import Schema
+from dwkmeans.model.sparse_rows import Values
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.column_summaries import quantiles, sorted_columns
 
@@ -20,7 +21,7 @@ ESTIMATING_CELLS, ESTIMATING_ROWS = 300_000, (500, 4000)
 class Labelled(NamedTuple):
     """The sample, with the label of each row."""
 
-    raw: np.ndarray  # as it was read, but with the numbers of the levels for a category
+    raw: Values  # as it was read, but with the numbers of the levels for a category
     weights: np.ndarray
     labels: np.ndarray
     is_whole: bool  # whether it is the table itself
@@ -84,5 +85,7 @@ def _quartiles(sample: Labelled, rows: np.ndarray, columns: np.ndarray, is_exact
         return np.full((3, len(columns)), np.nan)
     most = int(np.clip(ESTIMATING_CELLS // len(columns), *ESTIMATING_ROWS))
     count = int(sample.weights[rows].sum()) if is_exact else min(len(rows), most)
-    ordered = sorted_columns(sample.raw[evenly_weighted(rows, sample.weights, count)].take(columns, axis=1))
-    return quantiles(ordered, [0.25, 0.5, 0.75], fewest=FEWEST_DESCRIBED_ROWS)
+    cells = sample.raw[evenly_weighted(rows, sample.weights, count)]
+    slabs = np.array_split(columns, -(-count * len(columns) // SAMPLE_CELLS))  # sparse rows are made dense in parts
+    ordered = (sorted_columns(cells.take(slab, axis=1)) for slab in slabs)
+    return np.hstack([quantiles(each, [0.25, 0.5, 0.75], fewest=FEWEST_DESCRIBED_ROWS) for each in ordered])

@@ -1,7 +1,7 @@
 """From the survey to each column's levels, transform and scale."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from dwkmeans.method.prepare.bulk import Bulk, find_bulks
 from dwkmeans.method.prepare.far_values import FarGroup, far_groups, fence, real_groups
 from dwkmeans.method.prepare.ids import is_id
 from dwkmeans.method.prepare.levels import with_levels
-from dwkmeans.model.schema import Column, Kind, Reason, Scale, Schema, Transform
+from dwkmeans.method.prepare.matrices import have_equal_lengths, with_sparse_scales
+from dwkmeans.method.selection import COMPONENTS
+from dwkmeans.model.schema import AS_IT_IS, Column, Kind, Reason, Scale, Schema, Shared, Transform
+from dwkmeans.model.sparse_rows import SparseRows, codes_of
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.column_summaries import moments, sorted_columns
@@ -32,20 +35,39 @@ class Prepared:
 
 
 def prepare(
-    schema: Schema, survey: Survey, sample: Sample, k: int, *, raw: Collection[str], no_ids: Collection[str] = ()
+    schema: Schema,
+    survey: Survey,
+    sample: Sample,
+    k: int,
+    *,
+    raw: Collection[str],
+    no_ids: Collection[str] = (),
+    may_share: bool = False,
 ) -> Prepared:
-    """The columns in `raw` get a scale and no transform, and those in `no_ids` are never taken for ids."""
+    """The columns in `raw` get a scale and no transform, and those in `no_ids` are never taken for ids.
+
+    If it `may_share`, rows of equal length are taken to be in one unit.
+    """
+    if isinstance(sample.values, SparseRows):
+        return _prepare_sparse(schema, survey, k, may_share)
     features = recognise(schema, survey, no_ids)
-    ordered = sorted_columns(np.vstack([sample.values, survey.extremes, _ends(survey)]))
+    if may_share:
+        schema = _with_shared_unit(schema.with_features(features), sample)
+    raw = {*raw, *(schema.names[at] for group in schema.unit_groups for at in group)}
     is_number = [not column.is_category and not column.reason for column in features]
     is_free = np.array([name not in raw for name in schema.names]) & is_number & (survey.n_rows >= FEWEST_ROWS)
     whole = [Bulk(low, high, 0) for low, high in _ends(survey).T.tolist()]
-    found = find_bulks(sample, ordered) if is_free.any() else whole
+    found = whole
+    if is_free.any():
+        ordered = sorted_columns(np.vstack([sample.values, survey.extremes, _ends(survey)]))
+        found = find_bulks(sample, ordered)
     bulks = [found[at] if is_free[at] else whole[at] for at in range(len(whole))]
     for at, scale in enumerate(_bulk_scales(sample, bulks, survey.n_rows)):
         if not features[at].is_category:
             scale = scale if is_number[at] else Scale(scale.mean)
-            features[at] = features[at]._replace(transform=Transform(log=bulks[at].log), scale=scale)
+            features[at] = features[at]._replace(
+                transform=Transform(log=bulks[at].log) if bulks[at].log else AS_IT_IS, scale=scale
+            )
 
     has_far_values = [at for at, bulk in enumerate(bulks) if bulk.low > whole[at].low or bulk.high < whole[at].high]
     groups = {at: far_groups(at, ordered[at], bulks[at]) for at in has_far_values}
@@ -62,11 +84,38 @@ def prepare(
     return Prepared(schema.with_features(features), remote_rows, {group: group.holds(values) for group in real})
 
 
+def _prepare_sparse(schema: Schema, survey: Survey, k: int, may_share: bool) -> Prepared:
+    features, places = with_sparse_scales(schema.features, survey), survey.sample.places
+    features = [
+        _with_reason(column, is_empty)
+        for column, is_empty in zip(features, (survey.missing == survey.n_rows).tolist(), strict=True)
+    ]
+    if len(places):
+        beside, own = survey.beside_matrix(), replace(schema.take(places), shared=None)
+        prepared = prepare(own, beside, Sample(beside.sample, beside.sample_weights), k, raw=own.names)
+        for at, column in zip(places, prepared.schema.features, strict=True):
+            features[at] = column
+    schema = schema.with_features(features)
+    # The length of a sparse row tells how long a text was, or how deeply a cell was read, and not what it is about.
+    return Prepared(replace(schema, is_directional=may_share), [], {})
+
+
+def _with_shared_unit(schema: Schema, sample: Sample) -> Schema:
+    shaping = [at for at, column in enumerate(schema.features) if not column.reason or column.reason is Reason.CONSTANT]
+    if any(schema.features[at].is_category for at in shaping) or not have_equal_lengths(
+        sample.values, np.array(shaping, int)
+    ):
+        return schema
+    return replace(schema, shared=schema.shared or Shared.EQUAL_LENGTHS, is_directional=len(shaping) > COMPONENTS)
+
+
 def recognise(schema: Schema, survey: Survey, no_ids: Collection[str]) -> list[Column]:
     """The features, with the levels of each category, and with a reason for each id."""
-    features = _without_ids(list(schema.features), survey, no_ids)
+    features = list(schema.features)
+    if not isinstance(survey.sample, SparseRows):
+        features = _without_ids(features, survey, no_ids)
     for at, spellings in survey.dictionaries.items():
-        features[at] = with_levels(features[at], survey.sample[:, at], survey.sample_weights, spellings)
+        features[at] = with_levels(features[at], codes_of(survey.sample, at), survey.sample_weights, spellings)
     return features
 
 
@@ -78,6 +127,7 @@ def _without_ids(features: list[Column], survey: Survey, no_ids: Collection[str]
         at
         for at in np.flatnonzero(may_be).tolist()
         if features[at].kind is Kind.NUMBER and not features[at].reason and features[at].name not in no_ids
+        if not features[at].vector
         if is_id(features[at].name, np.sort(survey.sample[:, at]), spans[at], survey.n_rows)
     }
     if all(column.reason or at in ids for at, column in enumerate(features)):

@@ -37,13 +37,15 @@ def scores(candidates: list[Candidate], shares: np.ndarray) -> np.ndarray:
     return own + ratio(explained, explained.max())
 
 
-def best_start(subsample: Subsample, k: int, settings: Settings) -> tuple[Candidate, float]:
+def best_start(
+    subsample: Subsample, k: int, settings: Settings, *, is_challenged: bool = True
+) -> tuple[Candidate, float]:
     affordable = min(max(int(RUN_WORK / subsample.rows.values.size / k), 1), MOST_RUNS)
     n_runs = affordable if isinstance(settings.n_init, str) else settings.n_init
     search = Search(subsample, k, n_runs, np.random.default_rng([settings.seed, k]))
     candidates = [first := on_structured_columns(search)]
     # With few rows for each column, some set of columns always looks separated by chance.
-    if k > 1 and len(first.labels) > 2 * first.columns.sum():
+    if is_challenged and k > 1 and len(first.labels) > 2 * first.columns.sum():
         candidates += [candidate for propose in CHALLENGERS for candidate in propose(search, first)]
     if first.columns.sum() > MOST_COLUMNS:  # the separation sees only some of them, so gaps must confirm a challenger
         candidates = [each for each in candidates if each is first or each.apart.all()]

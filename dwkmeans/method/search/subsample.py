@@ -36,6 +36,16 @@ class Subsample:
         return np.isin(self.embedding.features, [group.column for group in self.remote])
 
 
+def of_components(rows: Sample, drawn: np.ndarray, steps: np.ndarray, bimodal: np.ndarray) -> Subsample:
+    """Of columns that stand for no single feature. They are uncorrelated, and none of them is noise to leave out."""
+    p = rows.values.shape[1]
+    nothing, ones = np.zeros(p, bool), np.ones(p)
+    links = Links(nothing, nothing, ones, np.arange(p), {})
+    return Subsample(
+        Embedding(np.arange(p), np.full(p, -1), 0 * ones, ones), drawn, rows, ones, nothing, steps, links, bimodal, {}
+    )
+
+
 def draw_subsample(
     sample: Sample, prepared: Prepared, steering: Steering, k: int, rng: np.random.Generator
 ) -> Subsample:
@@ -59,7 +69,7 @@ def draw_subsample(
         drawn=drawn,
         rows=rows,
         influence=influence[embedding.features] if influence.any() else np.ones(len(steps)),
-        insisted=steering.weights[embedding.features] > 1,
+        insisted=steering.insisted[embedding.features],
         steps=steps,
         links=links,
         bimodal=find_bimodal(rows, steps, rng) & ~is_level,

@@ -9,14 +9,12 @@ from dwkmeans.errors import InputError
 from dwkmeans.sources.arrays.axes import FeatureDim, feature_axis
 from dwkmeans.sources.arrays.backing import watch_backing
 from dwkmeans.sources.arrays.grid import Grid
-from dwkmeans.sources.arrays.sparse_refusal import refuse_sparse_cells
 from dwkmeans.sources.arrays.variable import Stored, Variable
 from dwkmeans.storage.layout import Layout
 
 
 def open_matrix(array: Any, names: Sequence[str] | None = None, feature_dim: FeatureDim = None) -> Grid:
     """Rows by columns, unless `feature_dim` gives the axis of the features."""
-    refuse_sparse_cells(array)
     rank = len(array.shape)
     if rank < 2:
         raise InputError(

@@ -8,7 +8,6 @@ from typing import Any, Protocol, runtime_checkable
 import dask.base
 import numpy as np
 
-from dwkmeans.sources.arrays.sparse_refusal import refuse_sparse_cells
 from dwkmeans.sources.rows import Chunks, Converted, InDask, InMemory, InStorage, Rows
 from dwkmeans.storage.locations import Location
 
@@ -114,7 +113,8 @@ class Variable:
 
 def flatten(axis: int | None, features: Features, slab: np.ndarray) -> np.ndarray:
     """A part of an array as (rows, columns), with NaN for a masked cell."""
-    refuse_sparse_cells(slab)  # a Dask array need not declare what its blocks are
+    if hasattr(slab, "tocsr"):  # a Dask array need not declare that its blocks are sparse
+        slab = slab.tocsr().toarray()
     if np.ma.isMaskedArray(slab):
         slab = np.ma.filled(slab.astype(np.result_type(slab.dtype, np.float32)), np.nan)
     slab = np.asarray(slab)[..., None] if axis is None else np.moveaxis(np.asarray(slab), axis, -1)

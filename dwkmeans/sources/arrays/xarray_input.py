@@ -7,12 +7,12 @@ from typing import Any
 
 import xarray
 
+from dwkmeans.errors import InputError
 from dwkmeans.sources.arrays.axes import FeatureDim
 from dwkmeans.sources.arrays.backing import watch_backing
 from dwkmeans.sources.arrays.grid import Grid
 from dwkmeans.sources.arrays.labelled import Labelled, open_labelled
 from dwkmeans.sources.arrays.packing import CF_ATTRIBUTES, RASTER_ATTRIBUTES, inherited, unpacked_codes
-from dwkmeans.sources.arrays.sparse_refusal import refuse_sparse_cells
 from dwkmeans.sources.arrays.views import OnDisk, decoded
 from dwkmeans.sources.arrays.xarray_internals import is_loaded, lazy_cells
 from dwkmeans.sources.names import unique_names
@@ -63,10 +63,12 @@ def _attributes(data: Any) -> dict[Any, dict[str, Any]]:
 
 
 def _cells(variable: Any) -> Any:
+    if hasattr(lazy_cells(variable), "tocsr"):
+        raise InputError(
+            "The xarray object holds a sparse array. Give its .data if that is a matrix, or make it dense."
+        )
     if not (variable.chunks or is_loaded(variable)):
-        refuse_sparse_cells(lazy_cells(variable))
         return OnDisk(variable, variable.shape, variable.dtype)
-    refuse_sparse_cells(variable.data)
     return variable.data if variable.chunks else variable.values
 
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import narwhals
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from dwkmeans.scan.block import Block
-from dwkmeans.sources.columns import SourceColumn, arrow_column
+from dwkmeans.sources.columns import SourceColumn, arrow_column, is_list_of_numbers
 from dwkmeans.sources.decoding import Decoder
 from dwkmeans.sources.names import unique_names
 from dwkmeans.sources.numbers import NumberFormat, some_cells
@@ -54,6 +55,13 @@ class ArrowTable(Source):
         table = self._table.select([column.name for column in columns])
         slices = InMemory(lambda rows: _Slice(table[rows], rows.start))
         return Converted(partial(_to_block, Decoder(columns, dtype, self._style)), [slices])
+
+    def records(self, names: Sequence[str]) -> Rows:
+        table = self._table.select(list(names))
+        return Converted(attrgetter("table"), [InMemory(lambda rows: _Slice(table[rows], rows.start))])
+
+    def some_lists(self) -> dict[str, Any]:
+        return {field.name: self._table[field.name] for field in self._table.schema if is_list_of_numbers(field.type)}
 
     def take(self, columns: Sequence[SourceColumn], lazy: Any = None) -> Any:
         names = [column.name for column in columns]

@@ -1,5 +1,6 @@
 """pandas and Dask DataFrames."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -9,13 +10,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dwkmeans.errors import InputError
 from dwkmeans.model.schema import Kind
 from dwkmeans.scan.block import Block
-from dwkmeans.sources.columns import SourceColumn, arrow_column, declared_category, is_number, kind_of, numpy_column
+from dwkmeans.sources.columns import (
+    SourceColumn,
+    arrow_column,
+    declared_category,
+    is_list_of_numbers,
+    is_number,
+    kind_of,
+    numpy_column,
+)
 from dwkmeans.sources.decoding import Decoder
 from dwkmeans.sources.names import unique_names
 from dwkmeans.sources.numbers import SAMPLED_CELLS, NumberFormat, as_text
-from dwkmeans.sources.rows import Chunking, Converted, InDask, InMemory, Rows, UserChunks
+from dwkmeans.sources.rows import SAMPLED_LISTS, Chunking, Converted, InDask, InMemory, Rows, UserChunks
 from dwkmeans.sources.source import PartitionPass, Source
 
 FEWEST_CELLS = 5  # that are sampled from a column of one partition
@@ -42,6 +52,21 @@ class Frame(Source):
         positions = [self._positions[column.name] for column in columns]
         chosen = Converted(partial(_take, positions), [self._rows()])
         return Converted(self._conversion(columns, dtype), [chosen])
+
+    def records(self, names: Sequence[str]) -> Rows:
+        chosen = Converted(partial(_take, [self._positions[name] for name in names]), [self._rows()])
+        return Converted(partial(_to_records, list(names)), [chosen])
+
+    def some_lists(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for name, dtype in zip(self.names, self._frame.dtypes, strict=True):
+            if not self.lazy and dtype.kind == "O" and (isinstance(dtype, pd.ArrowDtype) or dtype == np.dtype(object)):
+                series = self._frame.iloc[:, self._positions[name]]
+                with contextlib.suppress(pa.ArrowException, TypeError):
+                    head = pa.array(series.iloc[:SAMPLED_LISTS], from_pandas=True)
+                    lists = head if head.null_count < len(head) else pa.array(series.dropna().iloc[:SAMPLED_LISTS])
+                    found |= {name: lists} if is_list_of_numbers(lists.type) else {}
+        return found
 
     def take(self, columns: Sequence[SourceColumn], lazy: Any = None) -> Any:
         return _take([self._positions[column.name] for column in columns], self._frame)
@@ -141,6 +166,16 @@ def _summarise(n_cells: int, frame: pd.DataFrame) -> PartitionSummary:
 
 def _take(positions: list[int], frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:, positions]
+
+
+def _to_records(names: list[str], frame: pd.DataFrame) -> pa.Table:
+    try:
+        columns = [pa.array(series, from_pandas=True) for _, series in frame.items()]
+    except pa.ArrowException as error:
+        raise InputError(f"One of the columns {', '.join(names)} mixes kinds of cell ({error}). Correct it.") from None
+    return pa.table(
+        [each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in columns], names=names
+    )
 
 
 def _to_block(decoder: Decoder, frame: pd.DataFrame) -> Block:

@@ -13,13 +13,13 @@ import pyarrow as pa
 from dwkmeans.errors import InputError
 from dwkmeans.model.schema import Kind, Reason
 from dwkmeans.scan.block import Block
-from dwkmeans.sources.columns import SourceColumn, arrow_column, declared_category
+from dwkmeans.sources.columns import SourceColumn, arrow_column, declared_category, is_list_of_numbers
 from dwkmeans.sources.decoding import Decoder, joined
 from dwkmeans.sources.listing import Partition
 from dwkmeans.sources.names import name_finder
 from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, some_cells
 from dwkmeans.sources.parquet.part import Part, open_part
-from dwkmeans.sources.rows import Chunking, InStorage, Rows
+from dwkmeans.sources.rows import SAMPLED_LISTS, Chunking, InStorage, Rows
 from dwkmeans.sources.source import Lazy, Source
 from dwkmeans.storage.locations import Location, digest
 
@@ -87,6 +87,16 @@ class ParquetFiles(Source):
         self._check_everywhere(names)
         schema = pa.schema([(name, self._record_type(name)) for name in names])
         return InStorage(partial(self._reader.records, schema))
+
+    def some_lists(self) -> dict[str, Any]:
+        found = {}
+        for name in (name for name, kind in self._types.items() if is_list_of_numbers(kind)):
+            heads = (
+                part.read([name], slice(rows.start, min(rows.stop, rows.start + SAMPLED_LISTS)))[0]
+                for part, rows in self._groups(name)
+            )
+            found[name] = next((head for head in heads if head.null_count < len(head)), pa.array([], self._types[name]))
+        return found
 
     def take(self, columns: Sequence[SourceColumn], lazy: Lazy) -> Any:
         return lazy.frame()

@@ -10,12 +10,11 @@ from msgspec import Struct, structs
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.diagnostics import Changes, ClusterMap, Evidence, StartKind, Structure
 from dwkmeans.model.fitted import FeatureStats, Model, Step
-from dwkmeans.model.profiles import ClusterRule, Comparison, Condition, LabelImage, Norms, Profiles, RawSums
-from dwkmeans.model.schema import Cells, Column, Kind, Log, Reason, Role, Scale, Schema, Span, Transform
+from dwkmeans.model.profiles import ClusterRule, Comparison, Condition, LabelImage, Norms, Profiles
+from dwkmeans.model.schema import Cells, Column, Kind, Log, Reason, Role, Scale, Schema, Shared, Span, Transform
 from dwkmeans.model.settings import Settings
 from dwkmeans.model.shapes import Bundle, Shapes
-from dwkmeans.model.stages import Start, State, Weights
-from dwkmeans.model.statistics import ClusterStats
+from dwkmeans.model.stages import Start, Weights
 from dwkmeans.storage.formats import records
 
 Record = TypeVar("Record", bound=Struct)
@@ -102,20 +101,6 @@ def to_start(record: records.StartRecord) -> Start:
     )
 
 
-def state_record(state: State) -> records.StateRecord:
-    raw = state.stats.raw and _record(records.RawSumsRecord, state.stats.raw)
-    weights, stats = _record(records.WeightsRecord, state.weights), _record(records.StatsRecord, state.stats, raw=raw)
-    return _record(records.StateRecord, state, weights=weights, stats=stats)
-
-
-def to_state(record: records.StateRecord, shapes: Shapes | None) -> State:
-    raw = record.stats.raw and RawSums(**_arrays(record.stats.raw, "pixels"))
-    stats = ClusterStats(**_arrays(record.stats, "owners", raw=raw))
-    return State(
-        Weights(**_arrays(record.weights)), stats, _array(record.move), tuple(_to_steps(record.history)), shapes
-    )
-
-
 def _record(kind: type[Record], value: Any, **others: Any) -> Record:
     """Each field from the value's attribute of the same name, but for the `others`."""
     return kind(**{name: others[name] if name in others else getattr(value, name) for name in kind.__struct_fields__})
@@ -145,6 +130,7 @@ def _column_record(column: Column) -> records.ColumnRecord:
         levels=column.levels,
         units=column.units,
         cells=column.cells,
+        vector=column.vector,
     )
     if column.transform.has_limits:
         record.fence, record.cap = column.transform.fence, column.transform.cap
@@ -160,6 +146,8 @@ def _to_schema(record: records.SchemaRecord) -> Schema:
         tuple(map(float, record.missing_codes)),
         record.in_table_order,
         record.missing_words,
+        Shared(record.shared) if record.shared else None,
+        record.is_directional,
     )
 
 
@@ -177,6 +165,7 @@ def _to_column(record: records.ColumnRecord) -> Column:
         record.levels,
         record.units,
         Cells(record.cells),
+        record.vector,
     )
 
 

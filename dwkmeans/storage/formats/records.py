@@ -27,6 +27,7 @@ class ColumnRecord(Struct, omit_defaults=True):
     levels: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
     cells: str = "plain"
+    vector: tuple[str, int] | None = None
 
 
 class SchemaRecord(Struct):
@@ -35,6 +36,8 @@ class SchemaRecord(Struct):
     missing_codes: list[str]  # as text, since one may be infinite
     in_table_order: bool
     missing_words: tuple[str, ...] = ()
+    shared: str | None = None
+    is_directional: bool = False
 
 
 class FeaturesRecord(Struct):
@@ -168,33 +171,13 @@ class StartRecord(Struct):
     passes: int
 
 
-class RawSumsRecord(Struct):
-    origins: Matrix
-    sizes: Vector
-    present: Matrix
-    sums: Matrix
-    squares: Matrix
-    level_counts: Matrix
-    pixels: list[int]
-
-
-class StatsRecord(Struct):
-    centers: Matrix
-    sizes: Vector
-    present: Matrix
-    sums: Matrix
-    squares: Vector
-    absolutes: Vector
-    owners: list[int]
-    raw: RawSumsRecord | None
-
-
-class StateRecord(Struct):
-    weights: WeightsRecord
-    stats: StatsRecord
-    move: Matrix
-    history: Matrix
-
-
 #: The arrays in a checkpoint's `survey.npz`. Beside them, `dictionaries` has the bytes of a JSON object.
 SURVEY_ARRAYS = ("n_rows", "missing", "records", "holders", "extremes", "sample", "sample_weights")
+#: For sparse rows, `sample` has the cells beside the matrix, and these arrays come too.
+SPARSE_ARRAYS = ("data", "indices", "indptr", "places", "moments")
+#: The arrays in `state.npz`, with `move` and `history`. Each is named after its part, as in `stats.sums`.
+STATE_ARRAYS = {
+    "weights": ("weights", "factors", "importances"),
+    "stats": ("centers", "sizes", "present", "sums", "squares", "absolutes", "owners"),
+    "raw": ("origins", "sizes", "present", "sums", "squares", "level_counts", "pixels"),
+}

@@ -10,7 +10,6 @@ from dwkmeans.errors import InputError
 from dwkmeans.sources.arrays.packing import numbers_of
 
 DIMS_ATTRIBUTE = "_ARRAY_DIMENSIONS"
-SPARSE_ENCODINGS = ("csr_matrix", "csc_matrix", "coo_matrix")
 
 
 class Image(NamedTuple):

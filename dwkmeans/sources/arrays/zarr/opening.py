@@ -12,7 +12,6 @@ from dwkmeans.sources.arrays.grid import Grid
 from dwkmeans.sources.arrays.labelled import Labelled, open_labelled
 from dwkmeans.sources.arrays.matrix import open_matrix
 from dwkmeans.sources.arrays.packing import inherited
-from dwkmeans.sources.arrays.sparse_refusal import has_sparse_parts, sparse_error
 from dwkmeans.sources.arrays.variable import Variable
 from dwkmeans.sources.arrays.views import decoded
 from dwkmeans.sources.arrays.zarr import conventions
@@ -20,19 +19,35 @@ from dwkmeans.sources.arrays.zarr.address import Address, address_of_node, addre
 from dwkmeans.sources.arrays.zarr.conventions import Image, attributes_of, dims_of
 from dwkmeans.sources.arrays.zarr.watch import open_watched, watch_over
 from dwkmeans.sources.names import unique_names
+from dwkmeans.sources.numbers import NumberFormat
+from dwkmeans.sources.options import ReadOptions
+from dwkmeans.sources.source import Source
+from dwkmeans.sources.sparse.stored import StoredMatrix, is_sparse_group
 from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location, natural_order
 from dwkmeans.storage.zarr_output import CATEGORIES_ATTRIBUTE, NAMES_ATTRIBUTE
 
 
-def open_zarr_path(place: Location, feature_dim: FeatureDim, *, strict: bool) -> Grid:
+def open_zarr_path(place: Location, options: ReadOptions, style: NumberFormat) -> Source:
     address = address_of_path(place)
-    return _open_node(address.open(), address, feature_dim, strict)
+    return _open_any(address.open(), address, options, style)
 
 
-def open_zarr(node: zarr.Array | zarr.Group, feature_dim: FeatureDim, *, strict: bool) -> Grid:
+def open_zarr(node: zarr.Array | zarr.Group, options: ReadOptions, style: NumberFormat) -> Source:
     address = address_of_node(node)
-    return _open_node(address.open(node.metadata.zarr_format), address, feature_dim, strict)
+    return _open_any(address.open(node.metadata.zarr_format), address, options, style)
+
+
+def _open_any(node: Any, address: Address, options: ReadOptions, style: NumberFormat) -> Source:
+    if isinstance(node, zarr.Group) and node.attrs.get("encoding-type") == "anndata":
+        from dwkmeans.sources.sparse.anndata_store import open_anndata_store
+
+        return open_anndata_store(node, address, options, style)
+    if isinstance(node, zarr.Group) and is_sparse_group(matrix := _member(node, "X")):
+        node, address = matrix, address / "X"
+    if is_sparse_group(node):
+        return StoredMatrix(node, address, None, strict=options.strict)
+    return _open_node(node, address, options.feature_dim, options.strict)
 
 
 def _open_node(node: Any, address: Address, feature_dim: FeatureDim, strict: bool) -> Grid:
@@ -81,11 +96,12 @@ def _open_group(group: zarr.Group, address: Address, feature_dim: FeatureDim, st
             return _open_group(first, address / "0", feature_dim, strict)
 
     members = _members(group)
-    if _is_sparse(group, members):
-        raise sparse_error(address)
-    matrix = _member(group, "X")  # of AnnData
-    if isinstance(matrix, zarr.Group) and _is_sparse(matrix, _members(matrix)):
-        raise sparse_error(address / "X")
+    if any(
+        parts <= {*members, *group.attrs} for parts in ({"data", "row", "col", "shape"}, {"data", "coords", "shape"})
+    ):
+        raise InputError(
+            f"{address} holds a sparse matrix by coordinates. Save it as CSR, with the arrays data, indices and indptr."
+        )
     arrays = {name: each for name, each in members.items() if isinstance(each, zarr.Array)}
     if not members:
         raise InputError(
@@ -164,8 +180,3 @@ def _member(group: zarr.Group, name: str) -> Any:
         return group[name]
     except KeyError:
         return None
-
-
-def _is_sparse(group: zarr.Group, members: dict[str, Any]) -> bool:
-    is_marked = group.attrs.get("encoding-type") in conventions.SPARSE_ENCODINGS
-    return is_marked or has_sparse_parts([*members, *({"shape"} & set(group.attrs))])

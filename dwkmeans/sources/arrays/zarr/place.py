@@ -5,14 +5,11 @@ import zipfile
 from pathlib import PurePosixPath
 
 from dwkmeans.errors import InputError
-from dwkmeans.sources.arrays.sparse_refusal import has_sparse_parts, sparse_error
 from dwkmeans.storage.locations import ZARR_MARKERS, Location
 
 
 def find_store(place: Location) -> Location | None:
     """`place`, if it is a store, a zip file of one, or a path into such a file."""
-    if place.name.lower().endswith(".npz") and (names := _members(place)):
-        raise _npz_error(place, names)
     return place if find_zipped(place) or has_metadata(place) else None
 
 
@@ -59,10 +56,3 @@ def _members(archive: Location) -> list[str]:
 
 def _is_json(file: Location) -> bool:
     return file.fs.cat_file(file.path, start=0, end=16).lstrip().startswith(b"{")
-
-
-def _npz_error(place: Location, members: list[str]) -> InputError:
-    names = [member.removesuffix(".npy") for member in members]
-    if has_sparse_parts(names) or {"data", "format", "shape"} <= set(names):
-        return sparse_error(place)
-    return InputError(f"{place} is an archive of the arrays {', '.join(names[:8])}. Save one of them with numpy.save.")
