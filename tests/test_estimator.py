@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -16,10 +17,27 @@ from tables import ari, blobs, frame
 
 from dwkmeans import InputError, WKMeans
 
+FOR_CLASSIFIERS = dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
+    "It takes whatever has predict_proba for a classifier of four classes. The next test has its formats.",
+)
 
-@parametrize_with_checks([WKMeans(), WKMeans(shape="adaptive")])
+
+@parametrize_with_checks([WKMeans(), WKMeans(shape="adaptive")], expected_failed_checks=lambda _: FOR_CLASSIFIERS)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize("container", [sparse.csr_array, sparse.csr_matrix])
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil", "csr of int64"])
+def test_every_sparse_format(container, form):
+    values = blobs(100)[0].clip(0)
+    matrix = container(values).asformat(form[:3])
+    if form.endswith("int64"):
+        matrix.indices, matrix.indptr = matrix.indices.astype("int64"), matrix.indptr.astype("int64")
+    model, expected = (WKMeans(4, random_state=0).fit(table) for table in (matrix, values))
+    np.testing.assert_array_equal(model.predict_proba(matrix), expected.predict_proba(values))
 
 
 def test_selects_in_a_pipeline():

@@ -74,8 +74,9 @@ def fit_table(
     with keeping_a_worker(), contextlib.ExitStack() as stack:
         if _is_worth_caching(data, table) if cache == "auto" else cache:
             table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        model = _fit(data, table, settings, method, job, checkpoint, sample_weight)
-        labels = deliver(Matched(model, data, np.arange(len(names)), names, uncached if is_deferred else table))
+        model, survey = _fit(data, table, settings, method, job, checkpoint, sample_weight)
+        for_table = replace(model, norms=model.norms.for_cells_within(survey.low, survey.high))
+        labels = deliver(Matched(for_table, data, np.arange(len(names)), names, uncached if is_deferred else table))
     options = data.options | ({"sample_weight": sample_weight} if isinstance(sample_weight, str) else {})
     return replace(model, n_passes=model.n_passes + (not is_deferred), table_options=options), labels
 
@@ -115,7 +116,7 @@ def _fit(
     job: Job,
     checkpoint: Checkpoint | None,
     sample_weight: Any,
-) -> Model:
+) -> tuple[Model, Survey]:
     """Each stage comes from the checkpoint if it is there, and goes into it if not."""
     if survey := checkpoint and checkpoint.survey():
         logger.info("Resuming from the checkpoint")
@@ -153,7 +154,7 @@ def _fit(
         selection = method.select(samples.transformed, start, state, survey.n_rows)
         model = build_model(survey, samples, start, state, settings, selection, versions=_versions(), **run)
     image = picture.image(state.stats.raw.pixels) if picture and state.stats.raw else None
-    return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters))
+    return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters)), survey
 
 
 def _fresh_fit(data: Input, settings: Settings) -> FreshFit:

@@ -81,6 +81,12 @@ class Norms:
     def take(self, features: np.ndarray) -> "Norms":
         return replace(self, ranges=self.ranges[:, features])
 
+    def for_cells_within(self, low: np.ndarray, high: np.ndarray) -> "Norms":
+        """Without the limits that no such cell can pass, so that nothing is spent on checking them."""
+        return replace(
+            self, ranges=np.where([low < self.ranges[0], high > self.ranges[1]], self.ranges, [[-np.inf], [np.inf]])
+        )
+
 
 @dataclass(frozen=True)
 class LabelImage:

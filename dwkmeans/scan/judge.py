@@ -92,6 +92,8 @@ class Judge(Labeller):
             farthest = self._norms.farthest.astype(dtype)
             ranges = self._norms.ranges.astype(dtype)
         unusual = squared_distances > farthest.take(labels)
+        if np.isinf(ranges).all():
+            return unusual
         if isinstance(block.values, SparseRows):
             mark_stored_outside(parts_of(block.values.matrix), frozen(ranges.T), unusual)
         else:

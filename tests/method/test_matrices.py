@@ -64,14 +64,12 @@ def test_every_form_of_a_matrix_gives_the_same_clusters(form):
 
 @pytest.mark.parametrize("rule", ["absolute", "squared", "sparse"])
 def test_the_weights_are_a_fixed_point_of_the_formula_with_the_zeros(rule):
-    model, values = (
-        fit(COUNTS, rule=rule, scaling="none", smoothing=0, tol=0, l1_bound=100),
-        COUNTS.toarray().astype(float),
-    )
+    matrix = COUNTS[:, (COUNTS > 0).sum(axis=0) > 40]  # the bare formula would chase a column of two cells for ever
+    model = fit(matrix, rule=rule, scaling="none", smoothing=0, tol=0, l1_bound=100)
+    values = matrix.toarray().astype(float)
     gaps = values - model.cluster_centers_[model.labels_]
     dispersions = (np.abs(gaps) if rule == "absolute" else gaps**2).sum(axis=0)
     between = ((values - values.mean(axis=0)) ** 2).sum(axis=0) - dispersions
-    dispersions[dispersions == 0] = np.inf  # a column of zeros has no weight
     expected = between / np.linalg.norm(between) if rule == "sparse" else dispersions**-0.5 / (dispersions**-0.5).sum()
     np.testing.assert_allclose(model.weights_, expected, rtol=1e-6, atol=1e-12)
 
