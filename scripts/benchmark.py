@@ -166,7 +166,7 @@ def adaptive(folder: Path) -> Table:
 def sparse(folder: Path) -> Table:
     """A default fit of raw counts in memory, against scikit-learn's `KMeans` with one start on the same CSR matrix."""
     yield ["Matrix", "scikit-learn", "ARI", "Ours", "ARI", "Faster by", "Its step", "Our pass"]
-    for table in (Counts(50_000, 8000, 12, 0.01, seed=1), Counts(1_000_000, 30_000, 20, 0.022, 0.05)):
+    for table in (Counts(50_000, 8000, 12, 0.01, seed=1), Counts(100_000, 30_000, 20, 0.022, 0.05)):
         found = contend("sparse_fits", table=table)
         peer = {"seconds": found["peer_seconds"], "ari": found["peer_ari"]}
         gain = f"{peer['seconds'] / found['seconds']:.2g}×"

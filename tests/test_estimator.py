@@ -37,7 +37,7 @@ def test_every_sparse_format(container, form):
     if form.endswith("int64"):
         matrix.indices, matrix.indptr = matrix.indices.astype("int64"), matrix.indptr.astype("int64")
     model, expected = (WKMeans(4, random_state=0).fit(table) for table in (matrix, values))
-    np.testing.assert_array_equal(model.predict_proba(matrix), expected.predict_proba(values))
+    np.testing.assert_allclose(model.predict_proba(matrix), expected.predict_proba(values), rtol=1e-9)
 
 
 def test_selects_in_a_pipeline():

@@ -73,7 +73,9 @@ class Loop:
             return self.earlier_inertia is not None and math.isclose(last.inertia, self.earlier_inertia, rel_tol=1e-6)
         is_late = self.use_momentum and updates >= MOMENTUM_UPDATES[-1]
         tol = self.tol * (REFIT_TOLERANCE if self.is_refit else LATE_TOLERANCE if is_late else 1)
-        return max(last.center_change, last.weight_change) <= max(tol, 1e-24)
+        # The weights of a wide matrix lag a round behind its centres, and no single one moves a row.
+        weight_change = last.weight_change**2 if self.on_sphere else last.weight_change
+        return max(last.center_change, weight_change) <= max(tol, 1e-24)
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
         clusters = Clusters(centers, weights.factors, self.scaling.owners, self.shapes)

@@ -124,6 +124,12 @@ def test_other_settings(options):
     assert ari(LABELS, fit(COUNTS, **options).labels_) > 0.9
 
 
+def test_clear_clusters_take_the_reads_of_a_dense_table():
+    matrix, labels = Counts(30_000, 3000, 8, 0.1).arrays()
+    model = fit(matrix, 8)
+    assert model.n_passes_ == fit(blobs(120_000)[0]).n_passes_ == 4 and ari(labels, model.labels_) > 0.999
+
+
 def test_noise_shows_no_structure():
     assert fit(Counts(1500, 600, marked=0).arrays()[0]).evidence_.structure == "none"
 
@@ -222,3 +228,13 @@ def test_a_vector_keeps_its_scale_beside_other_columns():
     table.at[1100, "vector"] = values[0, :5]
     with pytest.raises(InputError, match="lists of 96 numbers"):
         fit(table)
+
+
+@pytest.mark.parametrize("options", [{}, {"normalize": "log"}, {"solver": "dask-ml"}], ids=str)
+def test_the_matrix_that_was_given_stays_as_it_was(options):
+    matrix = COUNTS[:, np.random.default_rng(0).permutation(600)]
+    before = matrix.data.copy(), matrix.indices.copy()
+    assert not matrix.has_sorted_indices
+    model = fit(open_table(matrix, na_values=[7]), **options)
+    model.assign(matrix), model.transform(matrix), fit(matrix, **options)
+    np.testing.assert_array_equal((matrix.data, matrix.indices), before)
