@@ -39,7 +39,7 @@ def make_norms(
     # A cell that was set aside counts as a missing one here, or outliers would make themselves ordinary.
     usual = clusters.factors * features.within_variances
     complete = distances[rows] + holes_of(transformed[rows]) @ usual.astype(transformed.dtype)
-    rounding = 1e-6 * clusters.total(np.ptp(clusters.numbers, axis=0) ** 2) + np.finfo(np.float32).tiny
+    rounding = 1e-6 * clusters.total(np.ptp(clusters.numbers, axis=0) ** 2) + float(np.finfo(np.float32).tiny)
     least_widths = np.select([~shaping, features.selected], [np.inf, 1], OTHER_WIDTHS)
     return Norms(
         spread=float(_spread(Sample(transformed[few], sample.weights[few]), sample.labels[few], clusters) or rounding),
