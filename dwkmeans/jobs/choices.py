@@ -48,6 +48,6 @@ def with_init_for(settings: Settings, schema: Schema) -> Settings:
     layouts = {len(names): names for names in (numbers, [column.name for column in schema.columns])}
     if given.shape[1] not in layouts:
         raise InputError(f"init has {given.shape[1]} columns, but the table has {len(numbers)} numeric ones.")
-    by_name = dict(zip(layouts[given.shape[1]], given.T, strict=True))
-    cells = [by_name[name] if name in numbers else np.full(len(given), np.nan) for name in schema.names]
+    by_name, is_number = dict(zip(layouts[given.shape[1]], given.T, strict=True)), set(numbers)
+    cells = [by_name[name] if name in is_number else np.full(len(given), np.nan) for name in schema.names]
     return replace(settings, init=np.transpose(cells).tolist())

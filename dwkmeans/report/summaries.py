@@ -9,7 +9,7 @@ import numpy as np
 
 from dwkmeans.model.diagnostics import Changes, Inspection
 from dwkmeans.model.fitted import Model
-from dwkmeans.model.schema import Transform
+from dwkmeans.model.schema import AS_IT_IS
 from dwkmeans.model.statistics import Tally
 from dwkmeans.report import changes, notes, reasons, words
 from dwkmeans.report.rules import cluster_names
@@ -32,7 +32,7 @@ def of_fit(model: Model, n_rows: int, folder: str, labels: str, report: str) -> 
     transformed = {
         column.name: "outliers" if column.transform.has_limits else "log scale"
         for column in model.schema.features
-        if column.transform != Transform()
+        if column.transform != AS_IT_IS
     }
     shown = features.head(min(selected + 3, MOST_LINES))
     lines = [words.headline(model), ""]

@@ -69,10 +69,7 @@ def test_a_fit_with_no_seed_resumes_to_the_same_bits(tmp_path, sweeps, fail_at, 
     assert not (tmp_path / "checkpoint").exists()
 
 
-@pytest.mark.parametrize("fail_at", [1, 2])
-def test_a_steered_fit_with_categories_resumes_to_the_same_bits(tmp_path, sweeps, fail_at, monkeypatch):
-    table = mixed(70_000)[0].reset_index()
-    model = WKMeans(4, tol=1e-9, random_state=0, column_weights={"plan": 2}, column_groups={"use": ["spend", "visits"]})
+def assert_resumes_to_the_same_bits(model, table, fail_at, tmp_path, sweeps, monkeypatch):
     model.fit(table).save(tmp_path / "unbroken.json")
     sweeps.count, sweeps.fail_at = 0, fail_at
     with pytest.raises(OSError, match="stopped"):
@@ -80,18 +77,19 @@ def test_a_steered_fit_with_categories_resumes_to_the_same_bits(tmp_path, sweeps
     monkeypatch.delattr(Table, "survey")
     model.fit(table).save(tmp_path / "resumed.json")
     assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
+
+
+@pytest.mark.parametrize("fail_at", [1, 2])
+def test_a_steered_fit_with_categories_resumes_to_the_same_bits(tmp_path, sweeps, fail_at, monkeypatch):
+    table = mixed(70_000)[0].reset_index()
+    model = WKMeans(4, tol=1e-9, random_state=0, column_weights={"plan": 2}, column_groups={"use": ["spend", "visits"]})
+    assert_resumes_to_the_same_bits(model, table, fail_at, tmp_path, sweeps, monkeypatch)
 
 
 @pytest.mark.parametrize(("solver", "fail_at"), [("fused", 1), ("dask-ml", 2), ("dask-ml", 3)])
 def test_an_adaptive_fit_resumes_to_the_same_bits(tmp_path, sweeps, solver, fail_at, monkeypatch):
     table, model = mixed(3000)[0], WKMeans(3, random_state=0, shape="adaptive", solver=solver)
-    model.fit(table).save(tmp_path / "unbroken.json")
-    sweeps.count, sweeps.fail_at = 0, fail_at
-    with pytest.raises(OSError, match="stopped"):
-        model.set_params(checkpoint=tmp_path / "checkpoint").fit(table)
-    monkeypatch.delattr(Table, "survey")
-    model.fit(table).save(tmp_path / "resumed.json")
-    assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
+    assert_resumes_to_the_same_bits(model, table, fail_at, tmp_path, sweeps, monkeypatch)
 
 
 def test_changed_settings_or_input_are_refused_by_name(cli, sweeps):

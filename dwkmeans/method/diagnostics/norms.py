@@ -7,7 +7,7 @@ from dwkmeans.method.sampling import evenly_weighted
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.fitted import FeatureStats
-from dwkmeans.model.profiles import Norms, Profiles
+from dwkmeans.model.profiles import UNLABELLED, Norms, Profiles
 from dwkmeans.model.sparse_rows import Values, holes_of
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.block import Sample
@@ -75,7 +75,10 @@ def _ranges(cells: np.ndarray, profiles: Profiles, least_widths: np.ndarray) -> 
     tail = np.clip(FEWEST_DESCRIBED_ROWS / len(cells), 1 - ORDINARY, 0.1)
     low, high = quantiles(sorted_columns(cells), [tail, 1 - tail])
     medians = profiles.quartiles[:, 1]  # a small, remote cluster is ordinary too. A category has none
-    low, high = np.minimum(low, np.fmin.reduce(medians[:-2])), np.maximum(high, np.fmax.reduce(medians[:-2]))
+    low, high = (
+        np.minimum(low, np.fmin.reduce(medians[:UNLABELLED])),
+        np.maximum(high, np.fmax.reduce(medians[:UNLABELLED])),
+    )
     width = np.where(high > low, high - low, np.nan)
     beyond = np.fmax(low.astype(cells.dtype) - cells, cells - high.astype(cells.dtype)) / width.astype(cells.dtype)
     widths = least_widths * max(

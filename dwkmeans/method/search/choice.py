@@ -1,6 +1,7 @@
 """One score chooses among the starts, and among the values of k."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -58,10 +59,15 @@ def best_start(
 
 
 def choose(subsample: Subsample, settings: Settings) -> tuple[Candidate, dict[int, float]]:
+    return choose_k(lambda k: best_start(subsample, k, settings), settings, len(subsample.rows.weights))
+
+
+def choose_k(
+    start_for: Callable[[int], tuple[Candidate, float]], settings: Settings, n_rows: int
+) -> tuple[Candidate, dict[int, float]]:
     """The best partition, and the score of each k if there is a choice."""
     fewest, *others = settings.k_candidates
-    tried = [fewest, *(k for k in others if 2 * k <= len(subsample.rows.weights))]
-    found = {k: best_start(subsample, k, settings) for k in tried}
+    found = {k: start_for(k) for k in (fewest, *(k for k in others if 2 * k <= n_rows))}
     best, _ = max(found.values(), key=lambda pair: pair[1])
     return best, {k: score for k, (_, score) in found.items() if others}
 

@@ -12,7 +12,7 @@ from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import FixedRule, make_rule
 from dwkmeans.method.sampling import thin
 from dwkmeans.method.search.candidates import Candidate
-from dwkmeans.method.search.choice import best_start, close_to_best
+from dwkmeans.method.search.choice import best_start, choose_k, close_to_best
 from dwkmeans.method.search.proposals import from_labels
 from dwkmeans.method.search.start import SAMPLE_TOLERANCE, fit_scaling
 from dwkmeans.method.search.subsample import ROWS, ROWS_PER_CLUSTER, Subsample, of_components
@@ -88,7 +88,7 @@ def find_matrix_start(schema: Schema, sample: Sample, settings: Settings, steeri
     plain, rule = Scaling.of(schema, n_rows), make_rule(settings)
     shares, steps = steering.multipliers(plain.varying), np.zeros(len(plain.mean))
     scaling = fit_scaling(schema, shares, steps, settings, n_rows)
-    weights, (fewest, *others) = rule.even(scaling), settings.k_candidates
+    weights = rule.even(scaling)
     components = Components.of(
         sample, schema, weights.factors, settings.k_range[1], np.random.default_rng([settings.seed, 0, 1])
     )
@@ -97,13 +97,11 @@ def find_matrix_start(schema: Schema, sample: Sample, settings: Settings, steeri
     def clusters_at(numbers: np.ndarray) -> Clusters:
         return Clusters(np.hstack([numbers, np.tile(level_shares, (len(numbers), 1))]), weights.factors, plain.owners)
 
+    def start_for(k: int) -> tuple[Candidate, float]:
+        return best_start(components.subsample(k), k, settings, is_challenged=False)
+
     if (given := settings.initial_centers()) is None:
-        tried = [fewest, *(k for k in others if 2 * k <= len(components.drawn))]
-        found = {k: best_start(components.subsample(k), k, settings, is_challenged=False) for k in tried}
-        best, k_scores = (
-            max(found.values(), key=lambda pair: pair[1])[0],
-            {k: score for k, (_, score) in found.items() if others},
-        )
+        best, k_scores = choose_k(start_for, settings, len(components.drawn))
         clusters = clusters_at(_means(sample, components, best, plain.mean))
         evidence = components.evidence(best, close_to_best(k_scores))
     else:
