@@ -218,15 +218,15 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         """The columns of `X` that lie far from what the fit saw, each with a sentence. Takes one pass."""
         return notes.drift_sentences(match_for_labels(self._fitted(), as_input(X)).drift())
 
-    def describe(self) -> "pd.DataFrame":
+    def describe(self) -> pd.DataFrame:
         """One row for each cluster: its size, its share, and the means of its rows. −1 has the rows with no label."""
         return tables.cluster_table(self._fitted())
 
-    def profiles(self) -> "pd.DataFrame":
+    def profiles(self) -> pd.DataFrame:
         """One row for each cluster and column or level: its cells, beside those of the whole table."""
         return tables.profile_table(self._fitted())
 
-    def rules(self) -> "pd.DataFrame":
+    def rules(self) -> pd.DataFrame:
         """One row for each cluster: its name, up to four conditions, and their precision and recall."""
         return tables.rule_table(self._fitted())
 
@@ -236,7 +236,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
 
         return to_sql(self._fitted(), table, dialect)
 
-    def describe_features(self) -> "pd.DataFrame":
+    def describe_features(self) -> pd.DataFrame:
         """One row for each column that was read, best first: its weight, and what was done to it."""
         return tables.feature_table(self._fitted())
 
@@ -247,7 +247,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         Location.of(path, storage_options).write(render_page(self._fitted()).encode())
 
     @property
-    def plot(self) -> "Charts":
+    def plot(self) -> Charts:
         """The report's charts, one by one, as Matplotlib figures: `model.plot.features()`."""
         from dwkmeans.report.charts import Charts
 
@@ -345,7 +345,7 @@ def _for_each_column(model: Model, values: np.ndarray, otherwise: float = 0) -> 
     return result
 
 
-def _in_table_order(centers: "pd.DataFrame", data: Input) -> list[list[float]]:
+def _in_table_order(centers: pd.DataFrame, data: Input) -> list[list[float]]:
     if data.source.named:
         numbers = [each.name for each in data.schema.features if each.role is Role.FEATURE and not each.is_category]
         if lacking := [name for name in numbers if name not in centers.columns]:

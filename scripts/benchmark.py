@@ -281,7 +281,7 @@ def peaks_of(jobs: list[tuple[str, Any, str]], folder: Path) -> Table:
                     if "resource_tracker" not in str(each.cmdline())
                 }
                 spilled |= any(spill.glob("*/worker-*/storage/*"))
-            except (psutil.Error, OSError, IndexError):  # it ended as we looked
+            except psutil.Error, OSError, IndexError:  # it ended as we looked
                 continue
         if job.returncode:
             raise SystemExit(f"{command} failed")

@@ -27,7 +27,7 @@ class Labelled(NamedTuple):
     n_real: int  # columns that are no added noise
 
     @staticmethod
-    def of(values, labels) -> "Labelled":
+    def of(values, labels) -> Labelled:
         frame = pd.DataFrame(values).rename(columns=str).reset_index(drop=True)
         return Labelled(frame, pd.factorize(np.asarray(labels))[0], frame.shape[1])
 

@@ -36,25 +36,25 @@ class Blocks:
     guard: Callable[[], None] | None = None  # raises if the stored input has changed
 
     @staticmethod
-    def read(reader: Callable[[slice], Any], edges: np.ndarray) -> "Blocks":
+    def read(reader: Callable[[slice], Any], edges: np.ndarray) -> Blocks:
         return Blocks(slices(edges), edges, self_contained=True).map(reader)
 
     @staticmethod
-    def hold(values: Sequence[Any], edges: np.ndarray) -> "Blocks":
+    def hold(values: Sequence[Any], edges: np.ndarray) -> Blocks:
         """Blocks that are in memory already. Nothing is copied or hashed."""
         return Blocks([DataNode(None, value) for value in values], edges)
 
     @staticmethod
-    def of_collection(collection: Any, edges: np.ndarray) -> "Blocks":
+    def of_collection(collection: Any, edges: np.ndarray) -> Blocks:
         """The chunks of a Dask array that is split along one axis, or the partitions of a Dask DataFrame."""
         return Blocks.of_delayed(list(np.array(collection.to_delayed(), dtype=object).ravel()), edges)
 
     @staticmethod
-    def of_delayed(parts: Sequence[Any], edges: np.ndarray) -> "Blocks":
+    def of_delayed(parts: Sequence[Any], edges: np.ndarray) -> Blocks:
         """The parts must share one graph, as those of one collection do."""
         return Blocks([TaskRef(part.key) for part in parts], edges, dict(parts[0].__dask_graph__()))
 
-    def map(self, function: Callable[..., Any], *others: "Blocks | Sequence[Any]") -> "Blocks":
+    def map(self, function: Callable[..., Any], *others: Blocks | Sequence[Any]) -> Blocks:
         """`function(block, *others[i])` for each block. The function is sent to each worker once."""
         key = _fresh("function")
         graph = {**self.graph, key: DataNode(key, function)}
@@ -83,7 +83,7 @@ class Blocks:
         with self._guarded():
             return compute(graph, keys, self._progress(title) if title else None, keys)
 
-    def middle(self) -> "Blocks":
+    def middle(self) -> Blocks:
         """Only the block in the middle."""
         at = len(self.nodes) // 2
         return replace(self, nodes=self.nodes[at : at + 1], edges=self.edges[at : at + 2] - self.edges[at])
@@ -105,7 +105,7 @@ class Blocks:
                     progress.report(done)
 
     @contextmanager
-    def kept(self, title: str) -> Iterator["Blocks"]:
+    def kept(self, title: str) -> Iterator[Blocks]:
         """The same blocks, held in memory until the context ends. A cluster can make a lost one again."""
         client = current_client()
         futures = client.get(*self._tasks("block"), sync=False) if client else []
@@ -117,7 +117,7 @@ class Blocks:
                 future.release()
             nodes.clear()
 
-    def to_dask(self, dtype: DTypeLike, *width: int, meta: Any = None) -> "da.Array":
+    def to_dask(self, dtype: DTypeLike, *width: int, meta: Any = None) -> da.Array:
         import dask.array as da
 
         graph, keys = self._after_guard()._tasks("array", *(0 for _ in width))
@@ -145,7 +145,7 @@ class Blocks:
         if self.guard:
             self.guard()
 
-    def _after_guard(self) -> "Blocks":
+    def _after_guard(self) -> Blocks:
         """For a result that the caller computes later: no block is read before the input has been checked."""
         if not self.guard:
             return self

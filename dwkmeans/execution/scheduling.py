@@ -47,7 +47,7 @@ def _scheduler() -> Callable[..., Any]:
     return chosen_scheduler() or dask.threaded.get
 
 
-def current_client() -> "Client | None":
+def current_client() -> Client | None:
     owner = getattr(_scheduler(), "__self__", None)
     return owner if hasattr(owner, "scheduler_info") else None
 
@@ -99,7 +99,7 @@ def keeping_a_worker() -> Iterator[None]:
         placeholder.release()
 
 
-def wait_for_workers(client: "Client") -> None:
+def wait_for_workers(client: Client) -> None:
     """Dask by itself would wait for ever."""
     if _has_workers(client):
         return
@@ -115,7 +115,7 @@ def wait_for_workers(client: "Client") -> None:
             time.sleep(POLL_SECONDS)
 
 
-def _has_workers(client: "Client") -> bool:
+def _has_workers(client: Client) -> bool:
     try:
         return bool(client.nthreads())
     except Exception as error:  # Dask has several for a scheduler that is gone
@@ -133,7 +133,7 @@ def _counting(progress: Progress, tasks: set[Key]) -> Callback:
 
 
 def _compute_on(
-    client: "Client", graph: Mapping[Key, Any], keys: list[Key], progress: Progress | None, per_block: Sequence[Key]
+    client: Client, graph: Mapping[Key, Any], keys: list[Key], progress: Progress | None, per_block: Sequence[Key]
 ) -> list[Any]:
     import distributed
 

@@ -30,7 +30,7 @@ def check_workers(places: Sequence[Place]) -> None:
         _check_places(client, places)
 
 
-def _check_code(client: "Client") -> None:
+def _check_code(client: Client) -> None:
     try:
         on_scheduler = client.run_on_scheduler(_code_stamp)
     except Exception as error:  # a broken installation can raise anything
@@ -46,7 +46,7 @@ def _check_code(client: "Client") -> None:
             raise ClusterError(f"Another version of dwkmeans is installed on {name}. {INSTALL_EVERYWHERE}")
 
 
-def _check_places(client: "Client", places: Sequence[Place]) -> None:
+def _check_places(client: Client, places: Sequence[Place]) -> None:
     for name, unseen in client.run(_unseen, places, on_error="return").items():
         # Dask gives a plain Exception for what a worker cannot unpickle.
         if isinstance(unseen, ImportError) or type(unseen) is Exception:

@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import dask.base
 import numpy as np
@@ -42,10 +42,8 @@ logger = logging.getLogger(__name__)
 LARGEST_VALUE = 1e140  # whose square, and that of its inverse, still adds up in float64
 COLUMN_OPTIONS = ("raw", "categorical", "numeric", "describe_only")
 
-Labels = TypeVar("Labels")
 
-
-def fit_table(
+def fit_table[Labels](
     data: Input,
     settings: Settings,
     deliver: Callable[[Matched], Labels],

@@ -83,7 +83,7 @@ class Input:
         """The columns whose kind the user has settled."""
         return self.numeric | self.categorical | self.raw
 
-    def weighted_by(self, sample_weight: Any) -> "Input":
+    def weighted_by(self, sample_weight: Any) -> Input:
         if not isinstance(sample_weight, str):
             return self
         return replace(self, unwanted=self.unwanted | {self.find(sample_weight): Reason.ROW_WEIGHTS})
@@ -97,7 +97,7 @@ class Input:
     def has(self, name: str) -> bool:
         return self._finder(name) is not None
 
-    def reading_as(self, columns: Sequence[Column]) -> "Input":
+    def reading_as(self, columns: Sequence[Column]) -> Input:
         """These columns get the kinds and units that a model has for them, whatever they look like here."""
         source = self.source.with_spelling([column.name for column in columns if column.is_category])
         stored = source.glance([column.name for column in columns])
@@ -132,7 +132,7 @@ class Input:
             held_per_row=held,
         )
 
-    def arranged(self, **changes: Any) -> "Input":
+    def arranged(self, **changes: Any) -> Input:
         """With the same columns, which need not be looked at again."""
         result = replace(self, **changes)
         result.__dict__.update(

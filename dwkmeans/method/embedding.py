@@ -22,7 +22,7 @@ class Embedding:
     deviation: np.ndarray  # (m,)
 
     @staticmethod
-    def of(schema: Schema, sample: Sample) -> "Embedding":
+    def of(schema: Schema, sample: Sample) -> Embedding:
         """Of the features that vary, or of the first if none does. `sample` is transformed."""
         columns = []
         for at, column in enumerate(schema.features):

@@ -38,7 +38,7 @@ class Samples(NamedTuple):
     transformed: Sample
 
     @staticmethod
-    def of(ordinary: Sample, survey: Survey, remote_rows: list[int], schema: Schema) -> "Samples":
+    def of(ordinary: Sample, survey: Survey, remote_rows: list[int], schema: Schema) -> Samples:
         """The sample, joined by some of the survey's extreme rows."""
         raw = ordinary
         if remote_rows:

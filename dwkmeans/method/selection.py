@@ -26,7 +26,7 @@ class Selection(NamedTuple):
     ranking: np.ndarray  # best first; the selected ones lead
 
     @staticmethod
-    def of(importances: np.ndarray, ranking: np.ndarray, is_relevant: np.ndarray, count: int | str) -> "Selection":
+    def of(importances: np.ndarray, ranking: np.ndarray, is_relevant: np.ndarray, count: int | str) -> Selection:
         """A count takes the top of the ranking, and "auto" the relevant columns, or the first if there are none."""
         if isinstance(count, int) or not is_relevant.any():
             is_relevant = np.argsort(ranking) < (count if isinstance(count, int) else 1)

@@ -19,7 +19,7 @@ class Steering(NamedTuple):
         """The features that every start includes."""
         return (self.weights > 1) | (False if self.in_one_unit is None else self.in_one_unit)
 
-    def with_units_of(self, schema: Schema) -> "Steering":
+    def with_units_of(self, schema: Schema) -> Steering:
         members = np.isin(np.arange(len(self.weights)), np.concatenate([[-1], *schema.unit_groups]))
         return self._replace(in_one_unit=members, relative=relative_variances(schema))
 

@@ -52,20 +52,20 @@ class Clusters:
         categories = features[np.isin(features, self.owners)]
         return np.concatenate([features, *(len(self.factors) + np.flatnonzero(self.owners == at) for at in categories)])
 
-    def take(self, features: np.ndarray) -> "Clusters":
+    def take(self, features: np.ndarray) -> Clusters:
         owners, shapes = owners_among(self.owners, features), self.shapes and self.shapes.take(features)
         return Clusters(self.centers[:, self.places(features)], self.factors[features], owners, shapes)
 
-    def put(self, features: np.ndarray, part: "Clusters") -> "Clusters":
+    def put(self, features: np.ndarray, part: Clusters) -> Clusters:
         """The reverse of `take`, for a part that has all the features in use."""
         centers, factors = self.centers.copy(), self.factors.copy()
         centers[:, self.places(features)], factors[features] = part.centers, part.factors
         return Clusters(centers, factors, self.owners, part.shapes and part.shapes.among(features, len(factors)))
 
-    def moved_to(self, centers: np.ndarray) -> "Clusters":
+    def moved_to(self, centers: np.ndarray) -> Clusters:
         return replace(self, centers=centers)
 
-    def on_sphere(self) -> "Clusters":
+    def on_sphere(self) -> Clusters:
         """With centres of one length, so that the nearest is the one at the least angle (spherical k-means).
 
         Otherwise a loose cluster, whose mean is short, would draw in every row that is unlike the others.

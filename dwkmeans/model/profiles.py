@@ -23,7 +23,7 @@ class RawSums:
     pixels: np.ndarray  # the labels of the rows that a label image shows, in the table's order
 
     @staticmethod
-    def merge(parts: Sequence["RawSums"]) -> "RawSums":
+    def merge(parts: Sequence[RawSums]) -> RawSums:
         fields = ("sizes", "present", "sums", "squares", "level_counts")
         totals = {name: added([getattr(part, name) for part in parts]) for name in fields}
         return replace(parts[0], **totals, pixels=np.concatenate([part.pixels for part in parts]))
@@ -78,10 +78,10 @@ class Norms:
     farthest: np.ndarray  # (k,) the largest squared distance
     ranges: np.ndarray  # (2, p) the least and the greatest cell
 
-    def take(self, features: np.ndarray) -> "Norms":
+    def take(self, features: np.ndarray) -> Norms:
         return replace(self, ranges=self.ranges[:, features])
 
-    def for_cells_within(self, low: np.ndarray, high: np.ndarray) -> "Norms":
+    def for_cells_within(self, low: np.ndarray, high: np.ndarray) -> Norms:
         """Without the limits that no such cell can pass, so that nothing is spent on checking them."""
         return replace(
             self, ranges=np.where([low < self.ranges[0], high > self.ranges[1]], self.ranges, [[-np.inf], [np.inf]])

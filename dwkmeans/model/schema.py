@@ -165,11 +165,11 @@ class Schema:
         """Where a category stands among all the levels."""
         return slice(*self.level_owners.searchsorted([feature, feature + 1]))
 
-    def take(self, features: Iterable[int]) -> "Schema":
+    def take(self, features: Iterable[int]) -> Schema:
         """Only the features at these positions."""
         return replace(self, columns=tuple(self.features[at] for at in features))
 
-    def with_features(self, features: Sequence[Column]) -> "Schema":
+    def with_features(self, features: Sequence[Column]) -> Schema:
         updated = iter(features)
         columns = (next(updated) if column.role is not Role.LEFT_OUT else column for column in self.columns)
         return replace(self, columns=tuple(columns))

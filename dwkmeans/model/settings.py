@@ -84,7 +84,7 @@ class Settings:
         self.initial_centers()
 
     @staticmethod
-    def parse(values: dict[str, Any]) -> "Settings":
+    def parse(values: dict[str, Any]) -> Settings:
         """Settings from whatever a caller gives, as plain Python values."""
         plain = {name: _plain(value) for name, value in values.items()}
         if isinstance(values.get("n_clusters"), tuple):
@@ -99,7 +99,7 @@ class Settings:
         )
 
     @staticmethod
-    def from_stored(values: dict[str, Any]) -> "Settings":
+    def from_stored(values: dict[str, Any]) -> Settings:
         k = values["n_clusters"]
         if isinstance(k, list):
             k = tuple(k)
@@ -128,7 +128,7 @@ class Settings:
             return None
         try:
             centers = np.array(self.init, dtype=float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             centers = np.empty(0)
         self._require(
             "init",

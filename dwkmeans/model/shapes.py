@@ -38,7 +38,7 @@ class Shapes:
     variances: np.ndarray  # (k, p) of the transformed numbers; 1 for a feature that is no number in use
     bundles: tuple[Bundle, ...]
 
-    def take(self, features: np.ndarray) -> "Shapes":
+    def take(self, features: np.ndarray) -> Shapes:
         places, bundles = {old: new for new, old in enumerate(features.tolist())}, []
         for members, correlations in self.bundles:
             if len(kept := np.flatnonzero(np.isin(members, features))) > 1:
@@ -47,7 +47,7 @@ class Shapes:
                 )
         return Shapes(self.priors, self.variances[:, features], tuple(bundles))
 
-    def among(self, features: np.ndarray, n_features: int) -> "Shapes":
+    def among(self, features: np.ndarray, n_features: int) -> Shapes:
         """The reverse of `take`."""
         variances = np.ones((len(self.priors), n_features))
         variances[:, features] = self.variances

@@ -17,7 +17,7 @@ class SparseRows:
     beside: np.ndarray  # (n, m) their cells
 
     @staticmethod
-    def of(matrix: sparse.csr_array) -> "SparseRows":
+    def of(matrix: sparse.csr_array) -> SparseRows:
         return SparseRows(matrix, np.empty(0, int), np.empty((matrix.shape[0], 0), matrix.dtype))
 
     @property
@@ -38,7 +38,7 @@ class SparseRows:
     def __sizeof__(self) -> int:
         return self.nbytes  # Dask would take this for a few bytes
 
-    def __getitem__(self, rows: Any) -> "SparseRows":
+    def __getitem__(self, rows: Any) -> SparseRows:
         return SparseRows(self.matrix[rows], self.places, self.beside[rows])
 
     def take(self, features: np.ndarray, axis: int = 1) -> np.ndarray:
@@ -52,11 +52,11 @@ class SparseRows:
         cells[:, self.places] = self.beside
         return cells
 
-    def copy(self) -> "SparseRows":
+    def copy(self) -> SparseRows:
         """Of the cells beside the matrix, which are the ones that are ever changed."""
         return replace(self, beside=self.beside.copy())
 
-    def with_stored(self, cells: np.ndarray) -> "SparseRows":
+    def with_stored(self, cells: np.ndarray) -> SparseRows:
         return replace(self, matrix=sparse.csr_array((cells, self.matrix.indices, self.matrix.indptr), self.shape))
 
 

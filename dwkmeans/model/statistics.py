@@ -31,7 +31,7 @@ class ClusterStats:
     raw: RawSums | None = None  # if the pass also described the clusters
 
     @staticmethod
-    def merge(parts: Sequence["ClusterStats"]) -> "ClusterStats":
+    def merge(parts: Sequence[ClusterStats]) -> ClusterStats:
         fields = ("sizes", "present", "sums", "squares", "absolutes")
         totals: dict[str, Any] = {name: added([getattr(part, name) for part in parts]) for name in fields}
         described = [part.raw for part in parts if part.raw]
@@ -123,7 +123,7 @@ class Tally(NamedTuple):
     n_unusual: int = 0
 
     @staticmethod
-    def merge(parts: Sequence["Tally"]) -> "Tally":
+    def merge(parts: Sequence[Tally]) -> Tally:
         stats, set_aside, distances, unusual = zip(*parts, strict=True)
         return Tally(ClusterStats.merge(stats), np.sum(set_aside, axis=0), sum(distances), sum(unusual))
 

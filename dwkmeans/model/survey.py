@@ -32,7 +32,7 @@ class Survey:
         return self.records[1].max(axis=0).astype(float)
 
     @staticmethod
-    def merge(parts: Sequence["Survey"]) -> "Survey":
+    def merge(parts: Sequence[Survey]) -> Survey:
         dictionaries = {
             at: sorted(set().union(*(part.dictionaries[at] for part in parts))) for at in parts[0].dictionaries
         }
@@ -53,20 +53,20 @@ class Survey:
             moments=np.sum([part.moments for part in parts], axis=0),
         ).pruned()
 
-    def beside_matrix(self) -> "Survey":
+    def beside_matrix(self) -> Survey:
         """Of only the columns that sparse rows have beside their matrix."""
         places, sample = self.sample.places, self.sample.beside
         dictionaries = {int(places.searchsorted(at)): texts for at, texts in self.dictionaries.items()}
         by_column = self.missing[places], self.records[..., places], self.holders[..., places], self.extremes[:, places]
         return Survey(self.n_rows, *by_column, sample, self.sample_weights, dictionaries)
 
-    def pruned(self) -> "Survey":
+    def pruned(self) -> Survey:
         """With only the texts that its rows use, so that it does not grow with the table."""
         used = {at: np.unique(np.append(codes_of(self.sample, at), self.extremes[:, at])) for at in self.dictionaries}
         codes = {at: cells[~np.isnan(cells)].astype(int).tolist() for at, cells in used.items()}
         return self.recoded({at: sorted({self.dictionaries[at][code] for code in own}) for at, own in codes.items()})
 
-    def recoded(self, dictionaries: dict[int, list[str]]) -> "Survey":
+    def recoded(self, dictionaries: dict[int, list[str]]) -> Survey:
         changed = [at for at in dictionaries if dictionaries[at] != self.dictionaries[at]]
         if not changed:
             return self

@@ -36,7 +36,7 @@ NORMALIZED = {
 @dataclass(frozen=True)
 class WordedEvidence(Evidence):
     @staticmethod
-    def of(model: Model) -> "WordedEvidence":
+    def of(model: Model) -> WordedEvidence:
         return WordedEvidence(**vars(model.evidence))
 
     @property

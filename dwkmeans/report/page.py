@@ -122,6 +122,7 @@ def _cards(model: Model) -> list[Card]:
         moves,
         _defining_columns(model),
         cluster_markers(model) if len(model.names) > MOST_ROWS else [[]] * k,
+        strict=False,
     )
     return sorted(cards, key=lambda card: -card.size)
 

@@ -30,7 +30,7 @@ class Verdicts(NamedTuple):
     unusual: np.ndarray
 
     @staticmethod
-    def none(dtype: np.dtype) -> "Verdicts":
+    def none(dtype: np.dtype) -> Verdicts:
         return Verdicts(*(np.empty(0, each) for each in (np.dtype(np.int32), dtype, dtype, np.dtype(bool))))
 
 

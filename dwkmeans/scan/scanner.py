@@ -17,7 +17,7 @@ from dwkmeans.scan.sparse_scanner import SparseScanner
 
 def scanner_of(
     rows: Block | Sample, clusters: Clusters, *, labelled: bool = True, tabulated: bool = False
-) -> "Scanner | SparseScanner":
+) -> Scanner | SparseScanner:
     if isinstance(rows.values, SparseRows):
         return SparseScanner(rows, clusters, tabulated=tabulated)
     return Scanner(rows, clusters, labelled=labelled, tabulated=tabulated)

@@ -33,7 +33,7 @@ class Transformer:
         self._logged, self._logs = np.array(list(logs), int), np.array(list(logs.values()), float).reshape(-1, 2).T
 
     @staticmethod
-    def of(schema: Schema) -> "Transformer":
+    def of(schema: Schema) -> Transformer:
         levels = {at: column.levels for at, column in enumerate(schema.features) if column.is_category}
         return Transformer([column.transform for column in schema.features], levels, schema.missing_words)
 

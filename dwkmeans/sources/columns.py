@@ -28,7 +28,7 @@ class SourceColumn(NamedTuple):
     date_format: str | None = None  # of its text
     vector: tuple[str, int] | None = None  # the column of lists that it is an element of, and its place in them
 
-    def read_as(self, kind: Kind) -> "SourceColumn":
+    def read_as(self, kind: Kind) -> SourceColumn:
         return self._replace(kind=kind, reason=None)
 
     @property

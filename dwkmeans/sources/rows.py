@@ -34,7 +34,7 @@ class Converted(NamedTuple):
     """What `convert` makes of the same rows of each of the `parts`."""
 
     convert: Callable[..., Any]
-    parts: Sequence["Rows"]
+    parts: Sequence[Rows]
 
 
 Rows = InStorage | InMemory | InDask | Converted

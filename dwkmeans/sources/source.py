@@ -66,7 +66,7 @@ class Source(ABC):
         """For each column that holds lists of numbers, some of them as an Arrow array."""
         return {}
 
-    def with_spelling(self, names: Sequence[str]) -> "Source":
+    def with_spelling(self, names: Sequence[str]) -> Source:
         """The same table, in which these columns are as they were written, such as the code 007."""
         return self
 

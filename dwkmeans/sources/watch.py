@@ -15,7 +15,7 @@ class Watch:
         self._stamp, self._opened = stamp, stamp()
 
     @staticmethod
-    def of(places: Sequence[Location], *, copied: bool = False) -> "Watch":
+    def of(places: Sequence[Location], *, copied: bool = False) -> Watch:
         """Over files or folders. Those that are read from a copy may go away."""
         return Watch(partial(_stamps, list(places), copied))
 

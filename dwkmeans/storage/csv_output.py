@@ -32,5 +32,5 @@ def _inert_cells(name: str, cells: pa.Array) -> pa.Array:
         return cells
     try:
         return pc.replace_substring_regex(cells.cast(pa.string()), FORMULA, r"'\1")
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         raise InputError(f"Column {name!r} holds {cells.type}, which CSV cannot. Write Parquet instead.") from None

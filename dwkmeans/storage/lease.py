@@ -42,7 +42,7 @@ def lease(folder: Location) -> Iterator[Callable[[], None]]:
     def is_ours() -> bool:
         try:
             return _newest(folder) == number + 1 and json.loads(own.read())["job"] == me
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return False
 
     def check() -> None:
@@ -116,7 +116,7 @@ def _live_holder(file: Location) -> str | None:
             is_live = _identity(process) == record["job"] and process.status() != psutil.STATUS_ZOMBIE
         else:
             is_live = time.time() - record["renewed"] < EXPIRE_SECONDS
-    except (FileNotFoundError, ValueError, psutil.NoSuchProcess):
+    except FileNotFoundError, ValueError, psutil.NoSuchProcess:
         return None
     return f"(process {pid} on {host})" if is_live else None
 

@@ -38,7 +38,7 @@ class Location:
     path: str  # absolute, since workers have other working directories
 
     @staticmethod
-    def of(path: PathLike, storage_options: Options = None) -> "Location":
+    def of(path: PathLike, storage_options: Options = None) -> Location:
         url = os.fspath(path)
         try:
             fs, bare = fsspec.url_to_fs(url, **_options_for(url, storage_options))
@@ -49,7 +49,7 @@ class Location:
     def __repr__(self) -> str:
         return self.path if self.is_local else redact(self._fs.unstrip_protocol(self.path))
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         path, query = self.path_and_query()
         return self.at(f"{path.rstrip('/')}/{name}{query}")
 
@@ -59,7 +59,7 @@ class Location:
             return type(self._fs)(*self._fs.storage_args, **self._fs.storage_options)
         return self._fs
 
-    def at(self, path: str) -> "Location":
+    def at(self, path: str) -> Location:
         return replace(self, path=path)
 
     @property
@@ -90,7 +90,7 @@ class Location:
         return self.path_and_query()[0].rpartition("/")[2]
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         path, query = self.path_and_query()
         return self.at((path.rpartition("/")[0] or "/") + query)
 
@@ -119,7 +119,7 @@ class Location:
         paths = (path.rstrip("/") for path in (self.fs.ls(self.path, detail=False) if self.is_folder() else ()))
         return [self.at(path).name for path in paths if path != self.path]
 
-    def contains(self, other: "Location") -> bool:
+    def contains(self, other: Location) -> bool:
         """Whether `other` is this place or lies inside it, through links too."""
         own, theirs = (os.path.realpath(each.path) if each.is_local else each.path for each in (self, other))
         return self.fs.protocol == other.fs.protocol and f"{theirs}/".startswith(f"{own.rstrip('/')}/")

@@ -52,7 +52,7 @@ MARKS = {
 def test_a_private_name_is_still_there(home, name):
     try:
         pkgutil.resolve_name(name)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         pytest.fail(f"{name} has moved: update dwkmeans/{home}", pytrace=False)
 
 

@@ -1,4 +1,4 @@
-"""Objects and stores that `anndata` itself makes. `scripts/test-oldest` installs it, since it holds pandas back."""
+"""Objects and stores that `anndata` itself makes."""
 
 import json
 
@@ -37,8 +37,8 @@ def cells(form=sparse.csr_matrix, counts=COUNTS, labels=LABELS):
 
 
 def write(data, path, zarr_format=3):
-    with anndata.settings.override(zarr_write_format=zarr_format, allow_write_nullable_strings=True):
-        data.write_zarr(path)
+    anndata.io.write_elem(zarr.open_group(path, mode="w", zarr_format=zarr_format), "/", data)
+    zarr.consolidate_metadata(path)
     return path
 
 
@@ -128,3 +128,15 @@ def test_indices_that_lead_nowhere_are_refused(tmp_path, part, value):
     zarr.open_array(write(cells(), tmp_path / "t.zarr") / "X" / part)[5] = value
     with pytest.raises(InputError, match="damaged"):
         WKMeans(4).fit(tmp_path / "t.zarr")
+
+
+@pytest.mark.parametrize("compat", ["0.13", "0.14"])
+def test_each_encoding_of_names_is_read(tmp_path, compat):
+    data = cells()
+    data.layers["twice"] = 2 * data.X
+    data.write_zarr(tmp_path / "cells.zarr", compat=compat)
+    stored, held = (
+        WKMeans(4, random_state=0).fit(open_table(each, layer="twice", describe_only=["kind"]))
+        for each in (tmp_path / "cells.zarr", data)
+    )
+    pd.testing.assert_frame_equal(stored.describe(), held.describe())

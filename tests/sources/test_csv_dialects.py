@@ -84,7 +84,7 @@ FORMS = {
     "Excel's line": ("sep=:\r\n" + text(sep=":", lineterminator="\r\n"), TABLE),
     "row names": (text(NAMED_ROWS, sep="\t", index=True, index_label=False), TABLE),
     "R's own table": (text(TABLE.rename(index=str), sep=" ", index=True, index_label=False, quoting=2), TABLE),
-    "rows that close with a delimiter": ("a,b,c\n" + body(lineterminator=",\n"), TABLE),
+    "rows that close with a delimiter": ("a,b,c\n" + body().replace("\n", ",\n"), TABLE),
     "names that close with a delimiter": ("a,b,c,\n" + body(), TABLE),
     "a title as wide as the table": ("Sales, by region, 2020\n\n" + text(), TABLE),
     "a title of two lines in quotes": ('"Sales\nby region"\n' + text(), TABLE),

@@ -57,7 +57,7 @@ def with_sparse_scales(features: list[Column], survey: Survey) -> list[Column]:
     absolutes = ratio((present - stored) * np.abs(means) + sizes - means * signs + missed, present).clip(
         1e-6 * deviations, deviations
     )
-    scales = map(Scale, means.tolist(), deviations.tolist(), absolutes.tolist())
+    scales = map(Scale, means.tolist(), deviations.tolist(), absolutes.tolist(), strict=True)
     return [column._replace(scale=scale) for column, scale in zip(features, scales, strict=True)]
 
 

@@ -21,7 +21,7 @@ class Scaling:
     n_rows: int
 
     @staticmethod
-    def of(schema: Schema, n_rows: int) -> "Scaling":
+    def of(schema: Schema, n_rows: int) -> Scaling:
         mean, deviation, absolute = np.array([column.scale for column in schema.features]).T.copy()
         return Scaling(mean, deviation, absolute, np.ones(len(mean)), np.zeros(len(mean)), schema.level_owners, n_rows)
 
@@ -33,11 +33,11 @@ class Scaling:
     def is_category(self) -> np.ndarray:
         return np.bincount(self.owners, minlength=len(self.mean)) > 0
 
-    def take(self, features: np.ndarray) -> "Scaling":
+    def take(self, features: np.ndarray) -> Scaling:
         arrays = (each[features] for each in (self.mean, self.deviation, self.absolute, self.shares, self.steps))
         return Scaling(*arrays, owners_among(self.owners, features), self.n_rows)  # type: ignore[call-arg]
 
-    def unitless(self) -> "Scaling":
+    def unitless(self) -> Scaling:
         """The scales of the bare formula, which takes every column as it comes."""
         ones = self.varying.astype(float)
         return replace(self, deviation=ones, absolute=ones)

@@ -39,7 +39,7 @@ class KMeans:
     def coordinates(self, centers: np.ndarray) -> np.ndarray:
         return centers * np.sqrt(self.factors)
 
-    def in_components(self, count: int) -> "KMeans":
+    def in_components(self, count: int) -> KMeans:
         components = leading_components(self.points, count)
         return KMeans(Sample(components, self._sample.weights), np.ones(components.shape[1]))
 

@@ -49,7 +49,7 @@ class Components:
     show_structure: bool
 
     @staticmethod
-    def of(sample: Sample, schema: Schema, factors: np.ndarray, k: int, rng: np.random.Generator) -> "Components":
+    def of(sample: Sample, schema: Schema, factors: np.ndarray, k: int, rng: np.random.Generator) -> Components:
         drawn, weights = thin(sample.weights, max(ROWS, ROWS_PER_CLUSTER * k), rng)
         matrix, roots = (
             _without_holes(sample.values[drawn], Scaling.of(schema, 0).mean),

@@ -109,7 +109,7 @@ class Grid(Source):
         parts = [each.fingerprint() if isinstance(each, Stored) else each for each in arrays]
         return dask.base.tokenize([*parts, *(each() if callable(each) else each for each in self.identity)])
 
-    def watching(self, watch: Watch | None) -> "Grid":
+    def watching(self, watch: Watch | None) -> Grid:
         self.watch = watch
         return self
 
@@ -185,7 +185,7 @@ def _cells(column: np.ndarray) -> pa.Array:
         try:
             is_binary = len(objects) and isinstance(objects[0], bytes)
             return pa.array(objects, pa.binary() if is_binary else pa.string(), from_pandas=True)
-        except (pa.ArrowTypeError, pa.ArrowInvalid):  # not all of them are text
+        except pa.ArrowTypeError, pa.ArrowInvalid:  # not all of them are text
             return pa.array([None if cell is None else str(cell) for cell in objects], pa.string())
     if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] not in ("s", "ms", "us", "ns"):
         return pa.array(column.astype("M8[s]"))

@@ -171,7 +171,7 @@ def _dates(packing: Packing, attributes: Mapping[str, Any]) -> Packing:
     dates = {key: attributes[key] for key in ("units", "calendar") if key in attributes}
     try:
         dtype = _decoded_by_xarray(np.zeros(1, packing.stored), dates).dtype
-    except (ValueError, ImportError, OverflowError):
+    except ValueError, ImportError, OverflowError:
         return packing
     return replace(packing, dtype=dtype, dates=dates) if dtype.kind == "M" else packing
 

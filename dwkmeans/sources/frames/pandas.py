@@ -149,7 +149,7 @@ class DaskFrame(Frame):
 def _as_text(series: pd.Series) -> pa.Array:
     try:
         text = pa.array(series.astype("string[pyarrow]"), pa.large_string())
-    except (UnicodeError, pa.ArrowInvalid):  # bytes that are not UTF-8
+    except UnicodeError, pa.ArrowInvalid:  # bytes that are not UTF-8
         text = as_text(pa.array(series))
     return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
 

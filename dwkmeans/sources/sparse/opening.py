@@ -53,10 +53,11 @@ def open_anndata(data: Any, options: ReadOptions, style: NumberFormat) -> Source
         raise InputError(
             "The AnnData object is backed by a file. Load it with to_memory(), or write_zarr and give that path."
         )
-    if options.layer and options.layer not in data.layers:
-        raise no_layer(options.layer, list(data.layers))
+    layers = [name for name in data.layers if name]  # X is among them, under None
+    if options.layer and options.layer not in layers:
+        raise no_layer(options.layer, layers)
     if (matrix := data.layers[options.layer] if options.layer else data.X) is None:
-        raise InputError(f"The AnnData object has no X. Choose a layer: {', '.join(data.layers) or 'it has none'}.")
+        raise InputError(f"The AnnData object has no X. Choose a layer: {', '.join(layers) or 'it has none'}.")
     names = unique_names(data.var_names)
     inner = open_sparse(matrix, names) if is_sparse(matrix) else open_matrix(matrix, names)
     obs = {name: data.obs[name].array for name in chosen_annotations(options.annotations, list(data.obs.columns))}

@@ -65,7 +65,7 @@ class CsvFiles(ParquetFiles):
         self.named = dialects[0].names != unique_names(range(len(dialects[0].names)))
         self._files, self._dialect = files, dialects[0].describe(style.decimal)
 
-    def with_spelling(self, names: Sequence[str]) -> "CsvFiles":
+    def with_spelling(self, names: Sequence[str]) -> CsvFiles:
         if self._respelt.isdisjoint(names):
             return self
         verbatim = [*self._verbatim, *names]

@@ -58,7 +58,7 @@ def read_head(file: Location, encoding: str | None) -> Head:
     encoding = encoding or _encoding_of(head)
     try:
         text = head.decode(encoding)
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise _not_text(file, encoding, "some of its bytes stand for no character") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

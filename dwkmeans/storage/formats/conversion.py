@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, structs
@@ -16,8 +16,6 @@ from dwkmeans.model.settings import Settings
 from dwkmeans.model.shapes import Bundle, Shapes
 from dwkmeans.model.stages import Start, Weights
 from dwkmeans.storage.formats import records
-
-Record = TypeVar("Record", bound=Struct)
 
 
 def model_record(model: Model) -> records.ModelRecord:
@@ -101,7 +99,7 @@ def to_start(record: records.StartRecord) -> Start:
     )
 
 
-def _record(kind: type[Record], value: Any, **others: Any) -> Record:
+def _record[Record: Struct](kind: type[Record], value: Any, **others: Any) -> Record:
     """Each field from the value's attribute of the same name, but for the `others`."""
     return kind(**{name: others[name] if name in others else getattr(value, name) for name in kind.__struct_fields__})
 

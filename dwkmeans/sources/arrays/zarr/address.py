@@ -40,7 +40,7 @@ class Address:
     def __repr__(self) -> str:
         return f"{self.root or self.store.name}/{self.path}".rstrip("/")
 
-    def __truediv__(self, name: str) -> "Address":
+    def __truediv__(self, name: str) -> Address:
         return replace(self, path=self.key(name))
 
     def key(self, name: str) -> str:
@@ -51,7 +51,7 @@ class Address:
         return self.path.rpartition("/")[2] or (self.root.name if self.root else "")
 
     @property
-    def parent(self) -> "Address | None":
+    def parent(self) -> Address | None:
         return replace(self, path=self.path.rpartition("/")[0]) if self.path else None
 
     @property
@@ -199,7 +199,7 @@ def address_of_node(node: zarr.Array | zarr.Group) -> Address:
     store = node.store
     if isinstance(store, LocalStore):
         return _folder(Location.of(store.root.absolute())) / node.path
-    if isinstance(store, ZipStore) and (store.read_only or zipfile.is_zipfile(store.path)):
+    if isinstance(store, ZipStore) and store.path and (store.read_only or zipfile.is_zipfile(store.path)):
         archive = Location.of(store.path.absolute())
         return ZipAddress(ArchiveStore(archive), node.path, archive)
     # A reference filesystem only points into other files, and knows nothing of their versions.

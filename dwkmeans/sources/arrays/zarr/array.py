@@ -106,9 +106,10 @@ class ZarrArray:
                     continue
                 block[piece.in_block] = self._array.oindex[piece.in_array]
                 self._check_whole(piece.key)
-            except (MemoryError, InputError):
-                raise
-            except Exception as error:  # each codec has errors of its own
+            except* Exception as errors:  # each codec has errors of its own, and zarr-python groups them
+                error = _first(errors)
+                if isinstance(error, MemoryError | InputError):
+                    raise error from None
                 raise unreadable(f"Chunk {piece.key} of {self._name}", error) from error
         return block
 
@@ -179,6 +180,10 @@ class ZarrArray:
                 if content is None:
                     raise FileNotFoundError
                 yield content
+
+
+def _first(error: Exception) -> Exception:
+    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
 
 
 def _split(indices: np.ndarray, step: int) -> Iterator[tuple[int, Any, Any, slice]]:

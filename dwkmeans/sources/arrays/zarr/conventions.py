@@ -62,7 +62,7 @@ def read_coordinates(arrays: dict[str, zarr.Array]) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"):  # about defaults that will change
             try:
                 coords[name] = xarray.decode_cf(raw)[name]
-            except (ValueError, ImportError, OverflowError):
+            except ValueError, ImportError, OverflowError:
                 coords[name] = xarray.decode_cf(raw, decode_times=False)[name]
     return coords
 

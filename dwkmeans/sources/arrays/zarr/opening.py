@@ -165,7 +165,7 @@ def _group_at(address: Address | None, zarr_format: int) -> zarr.Group | None:
     """None also where we may not look above an array."""
     try:
         node = address.open(zarr_format) if address and address.is_node() else None
-    except (InputError, OSError):
+    except InputError, OSError:
         return None
     return node if isinstance(node, zarr.Group) else None
 

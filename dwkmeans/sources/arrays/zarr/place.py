@@ -50,7 +50,7 @@ def _members(archive: Location) -> list[str]:
     try:
         with open_zip(archive) as opened:
             return opened.namelist()
-    except (OSError, ValueError, zipfile.BadZipFile):
+    except OSError, ValueError, zipfile.BadZipFile:
         return []
 
 

@@ -72,7 +72,7 @@ class BlockingStore(ReadOnlyStore):
             if byte_range:
                 start, stop, _ = _as_slice(byte_range).indices(await self.getsize(key))
             return await self._ask(self._root.fs.cat_file, key, start=start, end=stop)
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError):
+        except FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError:
             return None
 
     async def getsize(self, key: str) -> int:
