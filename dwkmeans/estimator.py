@@ -16,9 +16,10 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from dwkmeans.errors import InputError
-from dwkmeans.jobs.apply import Matched, match_for_labels, match_selected
+from dwkmeans.jobs.apply import match_for_labels, match_selected
 from dwkmeans.jobs.fit import fit_table
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.jobs.last_round import to_the_caller
 from dwkmeans.jobs.opening import as_input
 from dwkmeans.jobs.refit import read_earlier
 from dwkmeans.model.fitted import Model
@@ -154,16 +155,16 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         if named_init:
             settings = replace(settings, init=_in_table_order(self.init, data.weighted_by(sample_weight)))
         with outages_as_os_errors(), self._checkpoint(data) as checkpoint:
-            model, self.labels_ = fit_table(
+            model, labels = fit_table(
                 data,
                 settings,
-                Matched.labels,
-                is_deferred=data.source.lazy,
+                to_the_caller,
                 sample_weight=sample_weight,
                 cache=self.cache,
                 checkpoint=checkpoint,
                 earlier=earlier,
             )
+        self.labels_ = labels()
         self._adopt(model)
         for message in notes.cautions(model):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -293,7 +294,7 @@ class WKMeans(ClusterMixin, SelectorMixin, BaseEstimator):
         self.levels_ = {column.name: list(column.levels) for column in model.schema.features if column.levels}
         self.inertia_ = model.history[-1].inertia
         self.history_ = [step._asdict() for step in model.history]
-        self.n_iter_ = len(model.history) - (model.clusters.shapes is None)
+        self.n_iter_ = max(len(model.history) - 1, 1)
         self.n_passes_ = model.n_passes
         self.converged_ = model.converged
         self.k_scores_ = dict(model.k_scores)

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import dask.config
@@ -13,14 +12,16 @@ from dwkmeans.cli.config import run_command_line, run_toml
 from dwkmeans.cli.connect import connected
 from dwkmeans.errors import InputError
 from dwkmeans.jobs.apply import match_for_labels, match_selected
-from dwkmeans.jobs.export import columns_to_convert, write_columns, write_labels, write_results
+from dwkmeans.jobs.export import columns_to_convert, warn_of_renaming, write_columns, write_labels, write_results
 from dwkmeans.jobs.fit import fit_table
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.jobs.inspect import inspect_table
+from dwkmeans.jobs.last_round import LastRound
 from dwkmeans.jobs.opening import open_table
 from dwkmeans.jobs.refit import read_earlier
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.settings import Settings
+from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.report import notes, reasons, summaries
 from dwkmeans.report.summaries import Summary
 from dwkmeans.sources.listing import list_files
@@ -70,14 +71,20 @@ def fit(options: Options) -> Summary:
     settings = _settings(options | ({"init": "auto"} if earlier else {}))
     folder = _place(options, options["output"])
     with _working(options, folder, RUN_FILES, folder / WORK) as (data, output):
-        keep, checkpoint = _kept(options, data), Checkpoint(output.work, output.check_lease)
+        keep, checkpoint = _beside_labels(options, data), Checkpoint(output.work, output.check_lease)
         if options.get("restart"):
             checkpoint.clear()
         labels = _label_file(data, keep)
-        model, labelled = fit_table(
+
+        def deliver(last: LastRound) -> tuple[ClusterStats, tuple[int, Output]]:
+            own = output.restaged()
+            tally = write_labels(last.data, last.table, last.measured(), keep, own.staged / labels)
+            return tally.stats, (last.table.n_rows, own)
+
+        model, (n_rows, output) = fit_table(
             data,
             settings,
-            partial(write_labels, keep=keep, place=output.staged / labels),
+            deliver,
             checkpoint=checkpoint,
             earlier=earlier,
             **_among(options, ["sample_weight", "cache"]),
@@ -89,7 +96,7 @@ def fit(options: Options) -> Summary:
         output.publish(then=checkpoint.clear)
     for caution in notes.cautions(model):
         logger.warning(caution)
-    return summaries.of_fit(model, labelled.n_rows, str(folder), str(folder / labels), str(folder / "report.html"))
+    return summaries.of_fit(model, n_rows, str(folder), str(folder / labels), str(folder / "report.html"))
 
 
 def predict(options: Options) -> Summary:
@@ -104,16 +111,17 @@ def predict(options: Options) -> Summary:
         if is_file
         else _working(options, target, (*LABEL_FILES, SUCCESS), target / WORK) as (data, output)
     ):
-        matched, keep = match_for_labels(model, data), _kept(options, data)
+        matched, keep = match_for_labels(model, data), _beside_labels(options, data)
         name = target.name if is_file else _label_file(data, keep)
         if options.get("keep") and name.endswith(".zarr"):
             raise InputError("--keep needs a Parquet or CSV output. Name one with -o labels.parquet.")
-        n_rows, tally = write_labels(matched, [] if name.endswith(".zarr") else keep, output.staged / name)
+        table = matched.table()
+        tally = write_labels(matched.data, table, table.blocks.map(matched.judge.measure), keep, output.staged / name)
         output.publish()
     drift = notes.drift_sentences(matched.drift(tally))
     for column, change in drift.items():
         logger.warning("Column %r has drifted: %s.", column, change)
-    return summaries.of_labels(tally, n_rows, drift, str(output.folder / name))
+    return summaries.of_labels(tally, table.n_rows, drift, str(output.folder / name))
 
 
 def select(options: Options) -> Summary:
@@ -199,6 +207,12 @@ def _model(options: Options) -> Model:
 
 def _kept(options: Options, data: Input) -> list[str]:
     return [*data.source.row_names, *matching(options.get("keep", []), data.source.names, "keep")]
+
+
+def _beside_labels(options: Options, data: Input) -> list[str]:
+    if keep := _kept(options, data):
+        warn_of_renaming(keep)
+    return keep
 
 
 def _label_file(data: Input, keep: Sequence[str]) -> str:

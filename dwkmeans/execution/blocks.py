@@ -1,12 +1,13 @@
-"""A lazy sequence of row blocks. Reading a block and all that is mapped over it make one task."""
+"""A lazy sequence of row blocks. One task reads a span of them in turn, and does all that is mapped over each."""
 
+import itertools
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,34 +16,45 @@ from dask.typing import Key
 from numpy.typing import DTypeLike
 
 from dwkmeans.errors import ClusterError
-from dwkmeans.execution.memory import FAN_IN
 from dwkmeans.execution.progress import Progress
 from dwkmeans.execution.scheduling import compute, current_client, thread_count
+from dwkmeans.execution.tree import FAN_IN, Merge, fold, span_length
 
 if TYPE_CHECKING:
     import dask.array as da
 
-#: One task reads and merges a whole branch of the tree, as long as that leaves this many for each thread.
-SPANS_PER_THREAD = 8
+#: Enough for threads to end together. A cluster gets more, since it may grow during a pass.
+SPANS_PER_THREAD, FEWEST_SPANS_ON_CLUSTER = 8, 64
+
+#: From the numbers of some blocks to one Dask expression, whose value yields those blocks.
+Span = Callable[[slice], Any]
 
 
 @dataclass(frozen=True)
 class Blocks:
-    nodes: Sequence[Any]  # one Dask expression for each block
+    span: Span
     edges: np.ndarray  # (blocks + 1,) the row at which each block starts, then the end
     graph: Mapping[Key, Any] = field(default_factory=dict)  # what the expressions refer to
     row_bytes: int = 0  # for progress
-    self_contained: bool = False  # whether an expression reads its own data, and so may run on any worker
+    self_contained: bool = True  # whether an expression reads or holds its own data, and so may run on any worker
     guard: Callable[[], None] | None = None  # raises if the stored input has changed
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    @staticmethod
+    def rows(edges: np.ndarray) -> Blocks:
+        """Each is the slice of its rows."""
+        return Blocks(lambda part: Task(None, slices, edges[part.start : part.stop + 1]), edges)
 
     @staticmethod
     def read(reader: Callable[[slice], Any], edges: np.ndarray) -> Blocks:
-        return Blocks(slices(edges), edges, self_contained=True).map(reader)
+        return Blocks.rows(edges).map(reader)
 
     @staticmethod
-    def hold(values: Sequence[Any], edges: np.ndarray) -> Blocks:
-        """Blocks that are in memory already. Nothing is copied or hashed."""
-        return Blocks([DataNode(None, value) for value in values], edges)
+    def hold(values: Any, edges: np.ndarray) -> Blocks:
+        """Blocks that are in memory already, in anything that can be sliced. Nothing is copied or hashed."""
+        return Blocks(lambda part: DataNode(None, values[part]), edges)
 
     @staticmethod
     def of_collection(collection: Any, edges: np.ndarray) -> Blocks:
@@ -52,31 +64,37 @@ class Blocks:
     @staticmethod
     def of_delayed(parts: Sequence[Any], edges: np.ndarray) -> Blocks:
         """The parts must share one graph, as those of one collection do."""
-        return Blocks([TaskRef(part.key) for part in parts], edges, dict(parts[0].__dask_graph__()))
+        references = [TaskRef(part.key) for part in parts]
+        return Blocks(_referring_to(references), edges, dict(parts[0].__dask_graph__()), self_contained=False)
 
-    def map(self, function: Callable[..., Any], *others: Blocks | Sequence[Any]) -> Blocks:
+    def map(self, function: Callable[..., Any], *others: Any) -> Blocks:
         """`function(block, *others[i])` for each block. The function is sent to each worker once."""
         key = _fresh("function")
-        graph = {**self.graph, key: DataNode(key, function)}
-        for other in others:
-            graph.update(getattr(other, "graph", {}))
-        columns = (self.nodes, *(getattr(other, "nodes", other) for other in others))
-        nodes = [Task(None, _call, TaskRef(key), *arguments) for arguments in zip(*columns, strict=True)]
-        self_contained = all(getattr(each, "self_contained", True) for each in (self, *others))
-        return replace(self, nodes=nodes, graph=graph, self_contained=self_contained)
+        columns = [self, *(each if isinstance(each, Blocks) else Blocks.hold(each, self.edges) for each in others)]
+        graph = {name: node for column in columns for name, node in column.graph.items()}
+        return replace(
+            self,
+            span=lambda part: Task(None, _each, TaskRef(key), *(column.span(part) for column in columns)),
+            graph=graph | {key: DataNode(key, function)},
+            self_contained=all(column.self_contained for column in columns),
+        )
 
-    def reduce(self, merge: Callable[[Sequence[Any]], Any], title: str) -> Any:
-        """Merge the blocks in a fixed tree, so that no order of finishing changes a bit."""
-        nodes, fewest = self.nodes, SPANS_PER_THREAD * thread_count()
-        while self.self_contained and len(nodes) >= FAN_IN * fewest:
-            nodes = _merges(merge, nodes)
-        graph, leaves = replace(self, nodes=nodes)._tasks("scan")
-        keys = leaves
+    def reduce(self, merge: Merge, title: str) -> Any:
+        """Each task folds a whole branch of the tree, so the tasks follow the threads and not the blocks."""
+        fewest = max(SPANS_PER_THREAD * thread_count(), FEWEST_SPANS_ON_CLUSTER if current_client() else 0)
+        length = span_length(len(self), fewest) if self.self_contained else 1
+        key = _fresh("function")
+        branches = [Task(None, fold, TaskRef(key), self.span(part)) for part in self._parts(length)]
+        graph, leaves = self._named("scan", branches)
+        graph[key], keys = DataNode(key, merge), leaves
         while len(keys) > 1:
-            merges, keys = Blocks(_merges(merge, [*map(TaskRef, keys)]), self.edges)._tasks("merge")
+            groups = itertools.batched(map(TaskRef, keys), FAN_IN, strict=False)
+            merges, keys = self._named(
+                "merge", [Task(None, fold, TaskRef(key), Task(None, _listed, *each)) for each in groups]
+            )
             graph |= merges
         with self._guarded():
-            return compute(graph, keys, self._progress(title), leaves)[0]
+            return compute(graph, keys, self._progress(title) if title else None, leaves)[0]
 
     def collect(self, title: str = "") -> list[Any]:
         graph, keys = self._tasks("collect")
@@ -85,37 +103,53 @@ class Blocks:
 
     def middle(self) -> Blocks:
         """Only the block in the middle."""
-        at = len(self.nodes) // 2
-        return replace(self, nodes=self.nodes[at : at + 1], edges=self.edges[at : at + 2] - self.edges[at])
+        at = len(self) // 2
+        return replace(
+            self, span=lambda _: self.span(slice(at, at + 1)), edges=self.edges[at : at + 2] - self.edges[at]
+        )
+
+    @contextmanager
+    def with_middle_kept(self) -> Iterator[tuple[Blocks, Blocks]]:
+        """All the blocks, and the middle one alone. It is read once for both."""
+        at = len(self) // 2
+
+        def span(part: slice) -> Any:
+            if not part.start <= at < part.stop:
+                return self.span(part)
+            pieces = self.span(slice(part.start, at)), middle.span(slice(0, 1)), self.span(slice(at + 1, part.stop))
+            return Task(None, itertools.chain, *pieces)
+
+        with self.middle().kept() as middle:
+            yield replace(self, span=span), middle
 
     def stream(self, title: str) -> Iterator[Any]:
         """Each block in order, with a few ahead in the making."""
-        progress, size = self._progress(title), min(thread_count(), 32)
-        batches = (replace(self, nodes=self.nodes[i : i + size]) for i in range(0, len(self.nodes), size))
+        progress = self._progress(title)
+        batches = itertools.batched(self._parts(1), min(thread_count(), 32), strict=False)
         ahead: deque[Future[list[Any]]] = deque()
         done = 0
         progress.report(done)
         with self._guarded(), ThreadPoolExecutor(2) as pool:
-            while done < len(self.nodes):
+            while done < len(self):
                 while len(ahead) < 2 and (batch := next(batches, None)):
-                    ahead.append(pool.submit(compute, *batch._tasks("stream")))
+                    ahead.append(pool.submit(compute, *self._named("stream", [*map(self._one, batch)])))
                 for value in ahead.popleft().result():
                     yield value
                     done += 1
                     progress.report(done)
 
     @contextmanager
-    def kept(self, title: str) -> Iterator[Blocks]:
+    def kept(self, title: str = "") -> Iterator[Blocks]:
         """The same blocks, held in memory until the context ends. A cluster can make a lost one again."""
         client = current_client()
-        futures = client.get(*self._tasks("block"), sync=False) if client else []
-        nodes = futures or [DataNode(None, value) for value in self.collect(title)]
+        held = client.get(*self._tasks("block"), sync=False) if client else self.collect(title)
         try:
-            yield replace(self, nodes=nodes, graph={}, self_contained=False)
+            span = _referring_to(held) if client else Blocks.hold(held, self.edges).span
+            yield replace(self, span=span, graph={}, self_contained=not client)
         finally:
-            for future in futures:
+            for future in held if client else ():
                 future.release()
-            nodes.clear()
+            held.clear()
 
     def to_dask(self, dtype: DTypeLike, *width: int, meta: Any = None) -> da.Array:
         import dask.array as da
@@ -150,22 +184,32 @@ class Blocks:
         if not self.guard:
             return self
         key = _fresh("guard")
-        nodes = [Task(None, _second, TaskRef(key), node) for node in self.nodes]
-        return replace(self, nodes=nodes, graph={**self.graph, key: Task(key, self.guard)})
+        graph = {**self.graph, key: Task(key, self.guard)}
+        return replace(self, span=lambda part: Task(None, _second, TaskRef(key), self.span(part)), graph=graph)
+
+    def _parts(self, length: int) -> list[slice]:
+        return slices(np.append(np.arange(0, len(self), length), len(self)))
+
+    def _one(self, part: slice) -> Task:
+        return Task(None, _only, self.span(part))
 
     def _tasks(self, purpose: str, *suffix: int) -> tuple[dict[Key, Any], list[Any]]:
+        """One for each block."""
+        return self._named(purpose, [*map(self._one, self._parts(1))], *suffix)
+
+    def _named(self, purpose: str, nodes: Sequence[Task], *suffix: int) -> tuple[dict[Key, Any], list[Any]]:
         name = _fresh(purpose)
         tasks: dict[Key, Any] = {
-            (key := (name, i, *suffix)): Task(key, _same, node) for i, node in enumerate(self.nodes)
+            (key := (name, i, *suffix)): Task(key, node.func, *node.args) for i, node in enumerate(nodes)
         }
         return {**self.graph, **tasks}, list(tasks)
 
     def _progress(self, title: str) -> Progress:
-        return Progress(title, 0, len(self.nodes), int(self.edges[-1]) * self.row_bytes)
+        return Progress(title, 0, len(self), int(self.edges[-1]) * self.row_bytes)
 
 
 def slices(edges: np.ndarray) -> list[slice]:
-    return [slice(start, stop) for start, stop in pairwise(edges.tolist())]
+    return [slice(start, stop) for start, stop in itertools.pairwise(edges.tolist())]
 
 
 def _fresh(purpose: str) -> str:
@@ -173,24 +217,33 @@ def _fresh(purpose: str) -> str:
     return f"dwkmeans-{purpose}-{uuid.uuid4().hex}"
 
 
+def _referring_to(results: Sequence[Any]) -> Span:
+    return lambda part: Task(None, _listed, *results[part])
+
+
+def _listed(*values: Any) -> Sequence[Any]:
+    return values
+
+
+def _each(function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
+    """Lazy, so that a span holds one block at a time."""
+    return map(partial(_call, function), *columns, strict=True)
+
+
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+    try:
+        return function(*arguments)
+    except StopIteration as error:  # it would pass for the end of the span, and lose the other blocks
+        raise RuntimeError(f"{function!r} raised StopIteration") from error
 
 
-def _merges(merge: Callable[[Sequence[Any]], Any], nodes: Sequence[Any]) -> list[Task]:
-    return [Task(None, _merge, merge, *nodes[start : start + FAN_IN]) for start in range(0, len(nodes), FAN_IN)]
-
-
-def _merge(merge: Callable[[Sequence[Any]], Any], *parts: Any) -> Any:
-    return merge(parts)
+def _only(span: Iterable[Any]) -> Any:
+    (block,) = span
+    return block
 
 
 def _numbered(frame: Any, start: int) -> Any:
     return frame.set_axis(range(start, start + len(frame)))
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 def _second(_: None, value: Any) -> Any:

@@ -11,14 +11,13 @@ from dask.utils import format_bytes
 
 from dwkmeans.errors import InputError
 from dwkmeans.execution.scheduling import current_client, thread_count, wait_for_workers
+from dwkmeans.execution.tree import FAN_IN
 
 BLOCK_BYTES, SMALLEST_BLOCK_BYTES = 32 << 20, 2 << 20
 FEWEST_BLOCKS = 16  # so that a small table still keeps several threads busy
 FEWEST_SPARSE_BLOCKS = 7
 #: A block in the making: as stored, decoded, in row order, and transformed.
 COPIES = 4
-#: Results that merge in one task.
-FAN_IN = 4
 #: Dask spills when a process passes this share of its limit.
 USABLE_SHARE = 0.7
 #: A process with our libraries loaded and no data.
@@ -42,28 +41,21 @@ class BlockSize:
     most_rows: int  # of a block that follows a larger stored chunk
     most_bytes: int
 
-    def plan(self, stored: np.ndarray, slice_rows: int = 1) -> np.ndarray:
-        """Block edges that follow the `stored` ones: small chunks are joined, and too large ones cut.
+    def plan(self, stored: np.ndarray, aim: int, slice_rows: int = 1) -> np.ndarray:
+        """Block edges that follow the `stored` ones: small chunks are joined up to `aim` rows, and too large ones cut.
 
         An edge is always a multiple of `slice_rows`.
         """
-        if slice_rows > self.most_rows:
-            raise InputError(
-                f"One slice along the first dimension has {slice_rows:,} rows, "
-                f"and a block may have {self.most_rows:,}. "
-                "Put a longer dimension first, or give the workers more memory."
-            )
         stored = np.unique(stored)
-        aim = self._aim(int(stored[-1]))
         edges, at = [0], 0
         while at < len(stored) - 1:
             at = max(int(stored.searchsorted(edges[-1] + aim, "right")) - 1, at + 1)
             edges += _cut(edges[-1], int(stored[at]), self.most_rows, slice_rows)
         return np.array(edges)
 
-    def split(self, n_rows: int, slice_rows: int = 1) -> np.ndarray:
+    def split(self, n_rows: int, aim: int, slice_rows: int = 1) -> np.ndarray:
         """Even block edges, for rows that can be read from anywhere."""
-        return self.plan(np.array([0, *_cut(0, n_rows, max(self._aim(n_rows), slice_rows), slice_rows)]), slice_rows)
+        return self.plan(np.array([0, *_cut(0, n_rows, max(aim, slice_rows), slice_rows)]), aim, slice_rows)
 
     def by_stored_cells(self, stored_bytes: np.ndarray) -> np.ndarray:
         """Block edges for sparse rows, given the bytes that are stored before each row and in all."""
@@ -81,7 +73,7 @@ class BlockSize:
                 "data with `dwkmeans convert` on a larger machine."
             )
 
-    def _aim(self, n_rows: int) -> int:
+    def aim(self, n_rows: int) -> int:
         smallest = self.rows * SMALLEST_BLOCK_BYTES // BLOCK_BYTES
         return min(self.rows, max(-(-n_rows // FEWEST_BLOCKS), smallest, 1))
 

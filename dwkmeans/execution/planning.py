@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dwkmeans.execution.memory import BlockSize
-from dwkmeans.sources.rows import Chunks, CompressedChunks
+from dwkmeans.sources.rows import Chunking, Chunks, CompressedChunks
 from dwkmeans.sources.source import Source
 
 logger = logging.getLogger(__name__)
@@ -27,11 +27,24 @@ def plan_blocks(source: Source, names: Sequence[str], size: BlockSize) -> np.nda
         return np.zeros(1, int)
     if chunking.stored_bytes is not None:
         return size.by_stored_cells(chunking.stored_bytes)
+    return _follow(chunking, size.aim(chunking.n_rows), size)
+
+
+def _follow(chunking: Chunking, aim: int, size: BlockSize) -> np.ndarray:
+    step = chunking.slice_rows
+    # Where a chunk spans several slices, a block within one would decode it again for each.
+    is_free = all(_longest(chunks) <= step for chunks in chunking.chunks)
+    if chunking.within_slice and step > (size.rows if is_free else size.most_rows):
+        starts = _follow(chunking.within_slice, aim, size)[:-1] + np.arange(0, chunking.n_rows, step)[:, None]
+        return np.append(starts, chunking.n_rows)
     if not chunking.chunks:
-        return size.split(chunking.n_rows, chunking.slice_rows)
+        return size.split(chunking.n_rows, aim, step)
     stored_edges = [_edges(chunks, chunking.n_rows, size) for chunks in chunking.chunks]
-    coarsest = min(stored_edges, key=len)
-    return size.plan(coarsest, chunking.slice_rows)
+    return size.plan(min(stored_edges, key=len), aim, step)
+
+
+def _longest(chunks: Chunks) -> int:
+    return chunks.rows if isinstance(chunks, CompressedChunks) else np.diff(chunks).max()
 
 
 def _edges(chunks: Chunks, n_rows: int, size: BlockSize) -> np.ndarray:

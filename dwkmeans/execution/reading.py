@@ -19,7 +19,7 @@ def read_blocks(
     source: Source, columns: Sequence[SourceColumn], dtype: np.dtype, edges: np.ndarray, codes: np.ndarray | None
 ) -> Blocks:
     """Of `Block`, with NaN for a missing cell and for each of the missing `codes`."""
-    blocks = _blocks(source.blocks(columns, dtype), edges).map(_of_length, np.diff(edges).tolist())
+    blocks = _blocks(source.blocks(columns, dtype), edges).map(_of_length, np.diff(edges))
     if codes is not None:
         blocks = blocks.map(partial(blank_block, codes))
     return replace(_guarded(blocks, source), row_bytes=len(columns) * dtype.itemsize)

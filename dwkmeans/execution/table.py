@@ -1,6 +1,7 @@
 """A numeric table in row blocks, and the passes over it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from dwkmeans.model.schema import Schema
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.labeller import Labeller
-from dwkmeans.scan.survey import plan_draws, survey_block
+from dwkmeans.scan.survey import Draws, plan_draws, survey_block
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Table:
     dtype: np.dtype
     weights: Blocks | None = None  # the same weights that the rows carry, cheaper to read
     cells_per_row: int = 0  # the room that a row takes, if that is not one cell for each column
+    uncached: Blocks | None = None  # if `blocks` are kept in memory for a while
 
     @property
     def n_rows(self) -> int:
@@ -30,26 +32,28 @@ class Table:
     def nbytes(self) -> int:
         return self.n_rows * (self.cells_per_row or len(self.names)) * self.dtype.itemsize
 
-    def survey(self, sample_size: int, rng: np.random.Generator) -> Survey:
+    def draws(self, sample_size: int, rng: np.random.Generator) -> Draws:
         counts = totals = np.diff(self.blocks.edges)
         if self.weights:
             counts, totals = map(np.array, zip(*self.weights.map(_count).collect("Row weights"), strict=True))
             if not counts.any():
                 raise InputError("All sample weights are zero. At least one must be positive.")
-        draws = plan_draws(counts, totals, sample_size, rng)
-        return self.blocks.map(survey_block, draws).reduce(Survey.merge, "Survey")
+        return plan_draws(counts, totals, sample_size, rng)
+
+    def survey(self, sample_size: int, rng: np.random.Generator, title: str = "Survey") -> Survey:
+        return self.blocks.map(survey_block, self.draws(sample_size, rng)).reduce(Survey.merge, title)
 
     def scan(self, schema: Schema, clusters: Clusters) -> ClusterStats:
         """Labels, centre sums and dispersions, in one read of each block. This is the fused solver."""
         return self.blocks.map(Labeller(schema, clusters).sweep).reduce(ClusterStats.merge, "Round")
 
-    def describe(self, schema: Schema, shown: np.ndarray, clusters: Clusters) -> ClusterStats:
-        """A scan that also sums the raw cells, and keeps the labels of the rows `shown`, which must be in order."""
-        edges = self.blocks.edges
-        own = [
-            rows - start for rows, start in zip(np.split(shown, shown.searchsorted(edges[1:-1])), edges, strict=False)
-        ]
-        return self.blocks.map(Labeller(schema, clusters).describe, own).reduce(ClusterStats.merge, "Round")
+    def among_blocks(self, rows: np.ndarray) -> Blocks:
+        """For each block, its own numbers for some rising `rows` of the table."""
+        return Blocks.read(partial(_within, rows), self.blocks.edges)
+
+
+def _within(rows: np.ndarray, block: slice) -> np.ndarray:
+    return rows[slice(*rows.searchsorted([block.start, block.stop]))] - block.start
 
 
 def _count(weights: np.ndarray) -> tuple[int, float]:

@@ -30,7 +30,6 @@ class Matched:
     data: Input
     columns: np.ndarray
     names: list[str]
-    read: Table | None = None  # these columns, if a fit has read them already
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -39,11 +38,10 @@ class Matched:
     @cached_property
     def judge(self) -> Judge:
         model, columns = self.model, self.columns
-        variances = model.features.within_variances[columns]
-        return Judge(model.schema.take(columns), model.clusters.take(columns), variances, model.norms.take(columns))
+        return Judge(model.schema.take(columns), model.clusters.take(columns), model.norms.take(columns))
 
     def table(self, sample_weight: Any = None) -> Table:
-        return self.read or self.data.table(self.names, self.edges, sample_weight)
+        return self.data.table(self.names, self.edges, sample_weight)
 
     def labels(self) -> Any:
         """In the form that suits the input."""

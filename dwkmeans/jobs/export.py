@@ -1,28 +1,22 @@
 """Writes labels, columns, and the files of a run."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
-from dwkmeans.execution.blocks import slices
-from dwkmeans.jobs.apply import Matched
+from dwkmeans.execution.blocks import Blocks, slices
+from dwkmeans.execution.table import Table
+from dwkmeans.execution.writing import copy_records, write_in_any_order, write_in_order
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Reason, own_name
 from dwkmeans.model.statistics import Tally
 from dwkmeans.scan.arrangement import Arrangement
-from dwkmeans.scan.block import Block
-from dwkmeans.scan.judge import Judge, Verdicts
+from dwkmeans.scan.judge import Verdicts
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.model_file import FILE_NAME, write_model
 
 logger = logging.getLogger(__name__)
-
-
-class Labelled(NamedTuple):
-    n_rows: int
-    tally: Tally
 
 
 def write_results(model: Model, folder: Location, command: str) -> None:
@@ -38,34 +32,34 @@ def write_results(model: Model, folder: Location, command: str) -> None:
     (folder / "report.html").write(render_page(model, command).encode())
 
 
-def write_labels(matched: Matched, keep: Sequence[str], place: Location) -> Labelled:
-    """One pass that writes the verdicts on each row, to Zarr, Parquet or CSV as `place` is named."""
-    source, table = matched.data.source, matched.table()
-    edges = table.blocks.edges
-    total: list[Tally] = []
-    kept = [matched.data.kept(keep, edges)] if keep else []
+def write_labels(data: Input, table: Table, measured: Blocks, keep: Sequence[str], place: Location) -> Tally:
+    """One pass that writes the verdicts on each row, to Zarr, Parquet or CSV as `place` is named.
 
-    def verdicts() -> Iterator[tuple[Verdicts, Any]]:
-        for found, tally, records in table.blocks.map(partial(_measure, matched.judge), *kept).stream("Labels"):
-            total[:] = [Tally.merge([*total, tally])]
-            yield found, records
-
+    `measured` has the verdicts and the tally of each block of `table`.
+    """
+    source, edges = data.source, measured.edges
     if place.name.endswith(".zarr"):
-        from dwkmeans.storage import zarr_output
+        from dwkmeans.storage.zarr_output import create_labels
 
-        shape, layout = source.label_shape(table.n_rows), source.layout
-        zarr_output.write_labels(place, (found for found, _ in verdicts()), shape, layout)
-    else:
-        from dwkmeans.storage.csv_output import write_csv
-        from dwkmeans.storage.parquet_output import OWN_COLUMNS, label_table, write_parquet
+        arrays = create_labels(place, table.dtype, source.label_shape(table.n_rows), source.layout)
+        return write_in_any_order(measured, arrays, place, Tally.merge, "Labels")
 
-        for name in OWN_COLUMNS:
-            if (renamed := own_name(name, keep)) != name:
-                logger.warning("A kept column is called %r, so the labels have ours as %r.", name, renamed)
-        parts = zip(verdicts(), slices(edges), strict=True)
-        write = write_csv if place.name.endswith(".csv") else write_parquet
-        write(place, (label_table(source.origins(rows), *part) for part, rows in parts))
-    return Labelled(table.n_rows, total[0])
+    from dwkmeans.storage.csv_output import write_csv
+    from dwkmeans.storage.parquet_output import write_parquet
+
+    kept = [data.kept(keep, edges)] if keep else []
+    tables = measured.map(_as_table, [*map(source.origins, slices(edges))], *kept)
+    return write_in_order(
+        tables, write_csv if place.name.endswith(".csv") else write_parquet, place, Tally.merge, "Labels"
+    )
+
+
+def warn_of_renaming(keep: Sequence[str]) -> None:
+    from dwkmeans.storage.parquet_output import OWN_COLUMNS
+
+    for name in OWN_COLUMNS:
+        if (renamed := own_name(name, keep)) != name:
+            logger.warning("A kept column is called %r, so the labels have ours as %r.", name, renamed)
 
 
 def columns_to_convert(data: Input) -> list[str]:
@@ -94,9 +88,13 @@ def write_columns(data: Input, names: list[str], keep: Sequence[str], place: Loc
     else:
         from dwkmeans.storage.parquet_output import write_parquet
 
-        write_parquet(place, data.records(names, keep, edges).stream("Copying"))
+        copy_records(data.records(names, keep, edges), write_parquet, place)
     return int(edges[-1])
 
 
-def _measure(judge: Judge, block: Block, records: Any = None) -> tuple[Verdicts, Tally, Any]:
-    return *judge.measure(block), records
+def _as_table(
+    measured: tuple[Verdicts, Tally], origins: list[tuple[str, slice]], kept: Any = None
+) -> tuple[Any, Tally]:
+    from dwkmeans.storage.parquet_output import label_table
+
+    return label_table(origins, measured[0], kept), measured[1]

@@ -6,7 +6,6 @@ import logging
 import math
 import platform
 import secrets
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
@@ -19,42 +18,39 @@ from dwkmeans.execution.blas import one_blas_thread
 from dwkmeans.execution.memory import BlockSize, measure_capacity
 from dwkmeans.execution.scheduling import current_client, keeping_a_worker
 from dwkmeans.execution.table import Table
-from dwkmeans.jobs.apply import Matched
 from dwkmeans.jobs.arranging import for_fit
 from dwkmeans.jobs.choices import steering_of, with_init_for
+from dwkmeans.jobs.first_pass import first_pass
 from dwkmeans.jobs.inputs import Input
+from dwkmeans.jobs.last_round import Deliver, to_the_caller
 from dwkmeans.jobs.refit import plan_refit, settings_of_refit
 from dwkmeans.jobs.rounds import Rounds
 from dwkmeans.method.diagnostics.image import ImagePlan, plan_image
 from dwkmeans.method.fresh_fit import FreshFit
 from dwkmeans.method.refit import Refit
 from dwkmeans.method.result import build_model
-from dwkmeans.method.sampling import Samples, sample_size, working_sample
+from dwkmeans.method.sampling import Samples, working_sample
 from dwkmeans.model.fitted import Model
 from dwkmeans.model.schema import Role
 from dwkmeans.model.settings import Settings
-from dwkmeans.model.survey import Survey
-from dwkmeans.scan.labeller import unusable_value
 from dwkmeans.storage.checkpoint import Checkpoint, Job
 
 logger = logging.getLogger(__name__)
 
-LARGEST_VALUE = 1e140  # whose square, and that of its inverse, still adds up in float64
 COLUMN_OPTIONS = ("raw", "categorical", "numeric", "describe_only")
 
 
 def fit_table[Labels](
     data: Input,
     settings: Settings,
-    deliver: Callable[[Matched], Labels],
+    deliver: Deliver[Labels],
     *,
-    is_deferred: bool = False,
     sample_weight: Any = None,
     cache: bool | str = "auto",
     checkpoint: Checkpoint | None = None,
     earlier: Model | None = None,
 ) -> tuple[Model, Labels]:
-    """`deliver` makes the labels while the table is still cached. If it `is_deferred`, it reads nothing yet."""
+    """`deliver` runs each round that may be the last, and takes its labels."""
     if cache not in (True, False, "auto"):
         raise InputError(f'cache must be "auto", True or False; got {cache!r}.')
     data, refit = data.weighted_by(sample_weight), None
@@ -64,19 +60,17 @@ def fit_table[Labels](
     else:
         data = for_fit(data, settings)
     job, names = _job(data, settings, sample_weight, checkpoint, earlier), data.schema.names
-    table = uncached = data.table(names, data.plan(names, BlockSize(**job.size)), sample_weight)
+    table = data.table(names, data.plan(names, BlockSize(**job.size)), sample_weight)
     settings.check_shape(table.n_rows, sum(column.role is Role.FEATURE for column in data.schema.columns))
     settings = replace(with_init_for(settings, data.schema), random_state=job.seed)
     method = refit or _fresh_fit(data, settings)
 
     with keeping_a_worker(), contextlib.ExitStack() as stack:
         if _is_worth_caching(data, table) if cache == "auto" else cache:
-            table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")))
-        model, survey = _fit(data, table, settings, method, job, checkpoint, sample_weight)
-        for_table = replace(model, norms=model.norms.for_cells_within(survey.low, survey.high))
-        labels = deliver(Matched(for_table, data, np.arange(len(names)), names, uncached if is_deferred else table))
+            table = replace(table, blocks=stack.enter_context(table.blocks.kept("Reading")), uncached=table.blocks)
+        model, labels = _fit(data, table, settings, method, job, checkpoint, sample_weight, deliver)
     options = data.options | ({"sample_weight": sample_weight} if isinstance(sample_weight, str) else {})
-    return replace(model, n_passes=model.n_passes + (not is_deferred), table_options=options), labels
+    return replace(model, table_options=options), labels
 
 
 def _job(
@@ -106,7 +100,7 @@ def _is_worth_caching(data: Input, table: Table) -> bool:
     return (data.source.worth_caching or would_travel) and table.nbytes < measure_capacity().cache_bytes
 
 
-def _fit(
+def _fit[Labels](
     data: Input,
     table: Table,
     settings: Settings,
@@ -114,45 +108,62 @@ def _fit(
     job: Job,
     checkpoint: Checkpoint | None,
     sample_weight: Any,
-) -> tuple[Model, Survey]:
+    deliver: Deliver[Labels],
+) -> tuple[Model, Labels]:
     """Each stage comes from the checkpoint if it is there, and goes into it if not."""
-    if survey := checkpoint and checkpoint.survey():
+    # Counts that are mostly 0 are far from Gaussian, and a mixture would part their rows by length.
+    is_adaptive = settings.shape == "adaptive" and not data.arrangement.is_sparse
+    if checkpoint and (survey := checkpoint.survey()):
         logger.info("Resuming from the checkpoint")
+        pilot = checkpoint.pilot()
     else:
-        survey = _survey(table, settings)
+        # A pilot spares a round, which is worth its search only where a round is a read.
+        wants_pilot = data.source.lazy and settings.solver == "fused" and not is_adaptive
+        survey, pilot = first_pass(table, settings, method if wants_pilot and isinstance(method, FreshFit) else None)
         if checkpoint:
-            checkpoint.save_survey(job, survey)
+            checkpoint.save_survey(job, survey, pilot)
 
     sample = working_sample(survey)
     if start := checkpoint and checkpoint.start():
         samples = Samples.of(sample, survey, start.remote_rows, start.schema)
     else:
+        logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
         # The products are small, and their last bits must not depend on the number of cores.
         with one_blas_thread():
             start, samples = method.start(survey, sample)
         if checkpoint:
             checkpoint.save_start(start)
 
-    picture, sample = _plan_picture(data), samples.transformed
-    rounds = Rounds(data, table, settings, method, sample, survey.n_rows, picture, checkpoint, sample_weight).run
-    # Counts that are mostly 0 are far from Gaussian, and a mixture would part their rows by length.
-    is_adaptive = settings.shape == "adaptive" and not data.arrangement.is_sparse
+    picture = _plan_picture(data)
+    shown = picture.rows.ravel() if picture else np.empty(0, int)
+    rounds = Rounds(data, table, settings, method, survey, samples, shown, checkpoint, sample_weight)
     if is_adaptive and isinstance(method, FreshFit) and not start.shapes:
         if settings.solver == "dask-ml":
-            state, _, passes = rounds(start)
+            state, _, passes, *_ = rounds.run(start, None, to_the_caller)
             start = replace(start, centers=state.stats.centers, weights=state.weights, passes=passes)
         with one_blas_thread():
-            start = method.adapt(start, sample, survey.n_rows)
+            start = method.adapt(start, samples.transformed, survey.n_rows)
         if checkpoint:
             checkpoint.save_start(start)
 
-    state, converged, passes = rounds(start)
+    state, converged, passes, last, labels = rounds.run(start, pilot, deliver)
     run = {"weighted": table.weights is not None, "converged": converged, "n_passes": 1 + start.passes + passes}
     with one_blas_thread():
         selection = method.select(samples.transformed, start, state, survey.n_rows)
-        model = build_model(survey, samples, start, state, settings, selection, versions=_versions(), **run)
+        model = build_model(
+            survey,
+            samples,
+            last.sample,
+            start,
+            state,
+            settings,
+            selection,
+            norms=last.norms,
+            versions=_versions(),
+            **run,
+        )
     image = picture.image(state.stats.raw.pixels) if picture and state.stats.raw else None
-    return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters)), survey
+    return replace(model, image=image, changes=method.changes(samples.transformed, state.clusters)), labels
 
 
 def _fresh_fit(data: Input, settings: Settings) -> FreshFit:
@@ -165,29 +176,6 @@ def _fresh_fit(data: Input, settings: Settings) -> FreshFit:
 def _plan_picture(data: Input) -> ImagePlan | None:
     layout = data.source.layout
     return layout and plan_image(dict(zip(layout.dims, data.source.label_shape(0), strict=True)), layout.rising_dims)
-
-
-def _survey(table: Table, settings: Settings) -> Survey:
-    size = sample_size(table.cells_per_row or len(table.names), settings.k_range[1])
-    survey = table.survey(size, np.random.default_rng([settings.seed, 0, 0]))
-    _check_values(survey, table.names)
-    settings.check_shape(survey.n_rows, len(table.names))
-    return survey
-
-
-def _check_values(survey: Survey, names: list[str]) -> None:
-    has_values = survey.low <= survey.high
-    if not has_values.any():
-        raise InputError("Every cell of the table is missing. Check the input, and how it marks missing values.")
-    for extremes in (survey.high, survey.low):
-        if (too_large := has_values & (np.abs(extremes) > LARGEST_VALUE)).any():
-            raise unusable_value(names[too_large.argmax()], extremes[too_large.argmax()])
-    spans = survey.high - survey.low
-    if (too_small := (spans > 0) & (spans < 1 / LARGEST_VALUE)).any():
-        raise InputError(
-            f"Column {names[too_small.argmax()]!r} spans only {spans[too_small][0]:g}, which is too little to "
-            "square. Rescale it, or exclude it."
-        )
 
 
 @cache

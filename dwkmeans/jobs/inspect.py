@@ -25,4 +25,4 @@ def inspect_table(data: Input) -> Inspection:
         reason = column.reason or (Reason.EMPTY if missing == 1 else Reason.CONSTANT if is_constant else None)
         span = (None, None) if missing == 1 or column.is_category else (low, high)
         columns.append(InspectedColumn(column._replace(reason=reason), stored.stored, missing, *span))
-    return Inspection({"rows": table.n_rows, "blocks": len(table.blocks.nodes), **data.source.facts()}, columns)
+    return Inspection({"rows": table.n_rows, "blocks": len(table.blocks), **data.source.facts()}, columns)

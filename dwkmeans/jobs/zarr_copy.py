@@ -1,57 +1,55 @@
 """Copies columns into a Zarr store, with every value as it was."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from dwkmeans.execution.blocks import Blocks
+from dwkmeans.execution.writing import copy_records, write_in_any_order
 from dwkmeans.jobs.inputs import Input
 from dwkmeans.model.schema import Kind
 from dwkmeans.sources.numbers import is_text
 from dwkmeans.storage.locations import Location
-from dwkmeans.storage.zarr_output import write_group, write_matrix
+from dwkmeans.storage.zarr_output import create_matrix, write_group
 
 LARGEST_EXACT = 2.0**53
-
-
-class _NotExact(Exception):
-    """One array of floats would change some value."""
 
 
 def copy_to_zarr(data: Input, names: list[str], keep: Sequence[str], edges: np.ndarray, place: Location) -> None:
     """As one array of floats where that is exact, and otherwise as a group with an array for each column."""
     order, n_rows = [*(name for name in keep if name not in names), *names], int(edges[-1])
-    try:
-        write_matrix(place, _exact_blocks(data, order, names, edges), n_rows, order, data.dtype(order))
-    except _NotExact:
-        place.remove()
-        categories = [column.name for column in data.readings(names) if column.kind is Kind.CATEGORY]
-        write_group(place, data.records(names, keep, edges).stream("Copying"), n_rows, categories)
+    if all(column.dtype is not None and column.kind is Kind.NUMBER for column in data.readings(order)):
+        blocks = _as_floats(data, order, names, edges)
+        if all(blocks.middle().map(itemgetter(1)).collect()):  # one block nearly always tells, and spares a pass
+            matrix = create_matrix(place, n_rows, order, data.dtype(order))
+            if write_in_any_order(blocks, matrix, place, all, "Copying"):
+                return
+            place.remove()
+    categories = [column.name for column in data.readings(names) if column.kind is Kind.CATEGORY]
+    copy_records(data.records(names, keep, edges), partial(write_group, n_rows=n_rows, categories=categories), place)
 
 
-def _exact_blocks(data: Input, order: list[str], names: list[str], edges: np.ndarray) -> Iterator[np.ndarray]:
+def _as_floats(data: Input, order: list[str], names: list[str], edges: np.ndarray) -> Blocks:
+    """Each with whether it is exact."""
     columns = data.readings(order)
-    kept = [column.name for column in columns if column.name not in names]
-    if any(column.dtype is None or column.kind is not Kind.NUMBER for column in columns):
-        raise _NotExact
-    is_float = np.array([column.stored_as_float for column in columns])
     blocks = data.values(names, edges, data.dtype(order))
-    if kept:  # a kept column is copied as it is: no missing code is blanked in it
-        blocks = blocks.map(_beside, data.kept(kept, edges))
-    for block, is_exact in blocks.map(partial(_with_exactness, np.flatnonzero(~is_float))).stream("Copying"):
-        if not is_exact:
-            raise _NotExact
-        yield block
+    whole = np.flatnonzero([not column.stored_as_float for column in columns])
+    # A kept column is copied as it is: no missing code is blanked in it.
+    kept = [data.kept(order[: -len(names)], edges)] if len(order) > len(names) else []
+    return blocks.map(partial(_with_exactness, whole), *kept)
 
 
-def _beside(values: np.ndarray, kept: Any) -> np.ndarray | None:
-    """None where a kept column is text, such as the id 007."""
-    if any(is_text(column.type) for column in kept.columns):
-        return None
-    columns = [np.asarray(column.cast("double", safe=False)) for column in kept.columns]
-    return np.column_stack([*columns, values]).astype(values.dtype)
-
-
-def _with_exactness(whole: np.ndarray, block: np.ndarray | None) -> tuple[np.ndarray | None, bool]:
-    return block, block is not None and not (np.abs(block[:, whole]) >= LARGEST_EXACT).any()
+def _with_exactness(whole: np.ndarray, values: np.ndarray, kept: Any = None) -> tuple[list[np.ndarray], bool]:
+    """A kept column of text, such as the id 007, is never exact."""
+    columns = kept.columns if kept else []
+    if columns:
+        numbers = [
+            np.zeros(len(values)) if is_text(each.type) else np.asarray(each.cast("double", safe=False))
+            for each in columns
+        ]
+        values = np.column_stack([*numbers, values]).astype(values.dtype)
+    has_text = any(is_text(each.type) for each in columns)
+    return [values], not has_text and not (np.abs(values[:, whole]) >= LARGEST_EXACT).any()

@@ -1,6 +1,5 @@
 """A fit that learns everything from the table: the transforms, the start, the weights and the selection."""
 
-import logging
 from dataclasses import dataclass, replace
 
 from dwkmeans.errors import InputError
@@ -22,8 +21,6 @@ from dwkmeans.model.stages import Start, State
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
 
-logger = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class FreshFit:
@@ -35,7 +32,6 @@ class FreshFit:
     is_mostly_zeros: bool = False
 
     def start(self, survey: Survey, sample: Sample) -> tuple[Start, Samples]:
-        logger.info("Trying starts on a sample of %s rows", f"{len(survey.sample):,}")
         names, settings = self.schema.names, self.settings
         raw = self.raw if settings.scaling == "auto" else set(names)
         insisted = {name for name, weight in zip(names, self.steering.weights, strict=True) if weight > 1}
@@ -68,7 +64,6 @@ class FreshFit:
             sample,
             settings.max_iter,
             settings.tol,
-            use_momentum=True,
             shapes=start.shapes,
             on_sphere=start.schema.is_directional and not start.shapes,
         )

@@ -3,11 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from dwkmeans.method.adaptive.mixture import soft_means
+from dwkmeans.method.calibration import Calibration
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import Rule
 from dwkmeans.model.clusters import Clusters
@@ -18,18 +20,21 @@ from dwkmeans.model.stages import State, Weights
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.levels import with_indicators
-from dwkmeans.scan.scanner import assign
+from dwkmeans.scan.scanner import assign, sweep
 
 #: Gives statistics about the centres of these clusters, or about better ones that it found.
 Solver = Callable[[Clusters], ClusterStats]
 
-#: Lloyd's steps converge slowly where clusters overlap. On the table, where each is a pass, these updates are longer
-#: and keep some of the last move (Polyak's heavy ball), which goes about four times as far.
-MOMENTUM_UPDATES, STEP_LENGTH, MOMENTUM = range(2, 8), 2.5, 0.6
-#: A fit converges slowly if its first update leaves more than this share of the change.
-SLOW_CONVERGENCE = 0.02
+#: Rounds on the sample are cheap, so they go this much further than those on the table.
+SAMPLE_TOLERANCE = 0.01
+#: Lloyd's steps converge slowly where clusters overlap. So many updates on the table are whole runs on the sample.
+REHEARSED_UPDATES = 2
+#: A longer run would follow the chance in the sample.
+REHEARSED_STEPS = 20
 #: After those updates, a pass must promise this many times `tol` to be worth its cost.
-LATE_TOLERANCE = 30
+LATE_TOLERANCE = 100
+#: A later round may be the last if the one before it came this close to the tolerance.
+NEARLY = 3
 #: A refit stops sooner still: further steps would slide the borders through a cloud, and relabel rows for little gain.
 REFIT_TOLERANCE = 150
 
@@ -42,44 +47,73 @@ class Loop:
     sample: Sample  # gives new centres to empty clusters
     max_iter: int
     tol: float
-    use_momentum: bool = False
+    conclude: Solver | None = None  # on the table: the solver for a round that may be the last, which also labels
     earlier_inertia: float | None = None  # of the model that a refit starts from
     shapes: Shapes | None = None  # which were learnt on the sample, so that the table has only to be measured
     on_sphere: bool = False  # whether the centres are kept to one length
+    sample_is_whole: bool = False
 
     @property
     def is_refit(self) -> bool:
         return self.earlier_inertia is not None
 
-    def start(self, centers: np.ndarray, weights: Weights) -> State:
-        return self._measure(centers, weights, None)
+    def start(self, centers: np.ndarray, weights: Weights, calibration: Calibration | None = None) -> State:
+        """With a `calibration` the centres are first brought to those of the table, so one round may be enough."""
+        if calibration:
+            centers, weights = self._rehearse(centers, weights, calibration)
+        may_end = bool(calibration or self.shapes or self.is_refit or self.sample_is_whole)
+        return self._measure(centers, weights, None, may_end=may_end)
 
     def rounds(self, state: State) -> Iterator[State]:
         """The state given, and each one after it."""
         yield state
-        while len(state.history) <= self.max_iter and not self.converged(state):
-            weights = self.rule.weigh(state.stats, self.scaling)
-            state = self._measure(self._next_centers(state, weights), weights, state)
+        while not self.has_ended(state):
+            updates = len(state.history)
+            may_end = updates <= REHEARSED_UPDATES or updates == self.max_iter or self._is_within(state, NEARLY)
+            state = self._measure(*self._update(state), state, may_end=may_end)
             yield state
 
     def run(self, centers: np.ndarray, weights: Weights) -> State:
         return deque(self.rounds(self.start(centers, weights)), maxlen=1)[0]
 
+    def has_ended(self, state: State) -> bool:
+        return len(state.history) > self.max_iter or (
+            self.converged(state) and bool(state.stats.raw or not self.conclude)
+        )
+
     def converged(self, state: State) -> bool:
-        updates, last = len(state.history) - 1, state.history[-1]
+        updates = len(state.history) - 1
         if self.shapes and (updates or not self.is_refit):
             return True
-        if not updates:  # the centres have not seen these rows, unless they are the very rows of the earlier model
-            return self.earlier_inertia is not None and math.isclose(last.inertia, self.earlier_inertia, rel_tol=1e-6)
-        is_late = self.use_momentum and updates >= MOMENTUM_UPDATES[-1]
+        if not updates and self.earlier_inertia is not None:  # the centres stay only if these are the very same rows
+            return math.isclose(state.history[0].inertia, self.earlier_inertia, rel_tol=1e-6)
+        return bool(updates or self.conclude) and self._is_within(state, 1)
+
+    def _is_within(self, state: State, times: float) -> bool:
+        last, is_late = state.history[-1], self.conclude and len(state.history) > REHEARSED_UPDATES
         tol = self.tol * (REFIT_TOLERANCE if self.is_refit else LATE_TOLERANCE if is_late else 1)
         # The weights of a wide matrix lag a round behind its centres, and no single one moves a row.
         weight_change = last.weight_change**2 if self.on_sphere else last.weight_change
-        return max(last.center_change, weight_change) <= max(tol, 1e-24)
+        return max(last.center_change, weight_change) <= times * max(tol, 1e-24)
 
-    def _measure(self, centers: np.ndarray, weights: Weights, before: State | None) -> State:
+    def _update(self, state: State) -> tuple[np.ndarray, Weights]:
+        weights = self.rule.weigh(state.stats, self.scaling)
+        centers = self._next_centers(state, weights)
+        is_rehearsed = self.conclude and len(state.history) <= REHEARSED_UPDATES
+        if not is_rehearsed or self.sample_is_whole or self.is_refit:
+            return centers, weights
+        return self._rehearse(centers, weights, Calibration.between(sweep(self.sample, state.clusters), state.stats))
+
+    def _rehearse(self, centers: np.ndarray, weights: Weights, calibration: Calibration) -> tuple[np.ndarray, Weights]:
+        solve, steps = partial(calibration.sweep, self.sample), min(self.max_iter, REHEARSED_STEPS)
+        loop = replace(self, solve=solve, conclude=None, max_iter=steps, tol=self.tol * SAMPLE_TOLERANCE)
+        state = loop.run(centers, weights)
+        return state.stats.centers, state.weights
+
+    def _measure(self, centers: np.ndarray, weights: Weights, before: State | None, *, may_end: bool) -> State:
         clusters = Clusters(centers, weights.factors, self.scaling.owners, self.shapes)
-        stats = self.solve(clusters.on_sphere() if self.on_sphere and (before or not self.is_refit) else clusters)
+        solve = self.conclude if self.conclude and may_end else self.solve
+        stats = solve(clusters.on_sphere() if self.on_sphere and (before or not self.is_refit) else clusters)
         inertia = clusters.inertia(stats)
         gain = clusters.total(stats.gains)
         if self.on_sphere:
@@ -89,8 +123,7 @@ class Loop:
         old, new = (self._influence(each) for each in (weights, self.rule.weigh(stats, self.scaling)))
         weight_change = ratio((new - old) ** 2, new + old).sum()
         step = Step(inertia, float(ratio(np.array(gain), max(inertia, floor))), float(weight_change))
-        previous, history = (before.stats.centers, before.history) if before else (centers, ())
-        return State(weights, stats, stats.centers - previous, (*history, step), self.shapes)
+        return State(weights, stats, (*(before.history if before else ()), step), self.shapes)
 
     def _influence(self, weights: Weights) -> np.ndarray:
         influence = weights.factors * self.scaling.deviation**2
@@ -99,13 +132,7 @@ class Loop:
     def _next_centers(self, state: State, weights: Weights) -> np.ndarray:
         if self.shapes:
             return soft_means(self.sample, self.scaling, state.clusters)
-        stats, history = state.stats, state.history
-        centers = stats.means.copy()
-        is_slow = (
-            len(history) in MOMENTUM_UPDATES and history[1].center_change > SLOW_CONVERGENCE * history[0].center_change
-        )
-        if self.use_momentum and is_slow:
-            centers = stats.centers + STEP_LENGTH * stats.shifts + MOMENTUM * state.move
+        stats, centers = state.stats, state.stats.means.copy()
         # In a refit, the number of an empty cluster must not come to mean other rows.
         for empty in () if self.is_refit else np.flatnonzero(stats.sizes == 0):
             clusters = Clusters(centers, weights.factors, self.scaling.owners)

@@ -7,7 +7,6 @@ import numpy as np
 
 from dwkmeans.method.diagnostics.cluster_rules import find_rules
 from dwkmeans.method.diagnostics.map import make_map
-from dwkmeans.method.diagnostics.norms import make_norms
 from dwkmeans.method.diagnostics.profiles import Labelled, make_profiles, profiled_columns
 from dwkmeans.method.sampling import Samples
 from dwkmeans.method.selection import Selection
@@ -18,11 +17,17 @@ from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, State
 from dwkmeans.model.statistics import ratio
 from dwkmeans.model.survey import Survey
-from dwkmeans.scan.scanner import assign
 
 
 def build_model(
-    survey: Survey, samples: Samples, start: Start, state: State, settings: Settings, selection: Selection, **run: Any
+    survey: Survey,
+    samples: Samples,
+    sample: Labelled,
+    start: Start,
+    state: State,
+    settings: Settings,
+    selection: Selection,
+    **run: Any,
 ) -> Model:
     """`run` has the fields of the model that only the caller knows."""
     stats, schema, clusters = state.stats, start.schema, state.clusters
@@ -40,8 +45,6 @@ def build_model(
     )
     ranking, apart = features.ranking, features.contrasts(clusters, stats.sizes)
     markers = marking(apart, schema)
-    labels, distances, _ = assign(samples.transformed, clusters)
-    sample = Labelled(samples.raw_with_levels(schema), samples.raw.weights, labels, len(survey.sample) == survey.n_rows)
     profiles = make_profiles(stats.raw, sample, schema, profiled_columns(ranking, describes, markers), survey.n_rows)
     return Model(
         schema=schema,
@@ -56,8 +59,7 @@ def build_model(
         evidence=start.evidence,
         profiles=profiles,
         rules=find_rules(sample, schema, ranking[(clusters.used & varying)[ranking]], markers),
-        norms=make_norms(sample, samples.transformed.values, distances, clusters, features, profiles, varying),
-        map=make_map(samples.transformed, labels, schema, clusters, ranking[~describes[ranking]]),
+        map=make_map(samples.transformed, sample.labels, schema, clusters, ranking[~describes[ranking]]),
         settings=replace(settings, init="auto"),  # given centres are often rows of the data
         **run,
     )

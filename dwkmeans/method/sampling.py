@@ -12,7 +12,7 @@ from dwkmeans.scan.survey import draw_rows, plan_draws
 from dwkmeans.scan.transforms import Transformer
 
 SAMPLE_ROWS = 50_000
-SAMPLE_ROWS_PER_CLUSTER = 400
+SAMPLE_ROWS_PER_CLUSTER = 1000
 SAMPLE_CELLS = 12_000_000
 
 
@@ -63,11 +63,7 @@ class Samples(NamedTuple):
 
 def working_sample(survey: Survey) -> Sample:
     sample = Sample(survey.sample, survey.sample_weights)
-    return (
-        _canonical(sample)
-        if len(survey.sample) == survey.n_rows and not isinstance(survey.sample, SparseRows)
-        else sample
-    )
+    return _canonical(sample) if survey.is_whole and not isinstance(survey.sample, SparseRows) else sample
 
 
 def _canonical(sample: Sample) -> Sample:

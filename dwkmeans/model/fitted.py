@@ -34,10 +34,6 @@ class FeatureStats:
     missing_shares: np.ndarray
     outlier_shares: np.ndarray
 
-    @property
-    def within_variances(self) -> np.ndarray:
-        return self.deviations**2 * (1 - self.explained)
-
     def contrasts(self, clusters: Clusters, sizes: np.ndarray) -> np.ndarray:
         """(k, p) how far each centre lies from the overall mean, in standard deviations. A category has no sign."""
         offsets = clusters.numbers - self.means

@@ -77,9 +77,10 @@ class Norms:
     spread: float  # the variance of a cluster's rows, along the line to its neighbour
     farthest: np.ndarray  # (k,) the largest squared distance
     ranges: np.ndarray  # (2, p) the least and the greatest cell
+    variances: np.ndarray  # (p,) within the clusters, which a missing cell counts for
 
     def take(self, features: np.ndarray) -> Norms:
-        return replace(self, ranges=self.ranges[:, features])
+        return replace(self, ranges=self.ranges[:, features], variances=self.variances[features])
 
     def for_cells_within(self, low: np.ndarray, high: np.ndarray) -> Norms:
         """Without the limits that no such cell can pass, so that nothing is spent on checking them."""

@@ -35,6 +35,10 @@ class Start:
     shapes: Shapes | None = None
     passes: int = 0  # over the table, that it took beside the survey
 
+    @property
+    def clusters(self) -> Clusters:
+        return Clusters(self.centers, self.weights.factors, self.schema.level_owners, self.shapes)
+
 
 @dataclass(frozen=True)
 class State:
@@ -42,10 +46,16 @@ class State:
 
     weights: Weights
     stats: ClusterStats
-    move: np.ndarray  # from the centres before to these
     history: tuple[Step, ...]
     shapes: Shapes | None = None
 
     @property
     def clusters(self) -> Clusters:
         return Clusters(self.stats.centers, self.weights.factors, self.stats.owners, self.shapes)
+
+
+class Pilot(NamedTuple):
+    """Clusters that were found in one block, and that the survey then measured on all rows."""
+
+    start: Start
+    state: State

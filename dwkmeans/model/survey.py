@@ -24,6 +24,11 @@ class Survey:
     moments: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
+    def is_whole(self) -> bool:
+        """Whether the sample is the table itself."""
+        return len(self.sample) == self.n_rows
+
+    @property
     def low(self) -> np.ndarray:
         return -self.records[0].max(axis=0).astype(float)
 

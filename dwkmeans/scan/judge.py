@@ -35,9 +35,9 @@ class Verdicts(NamedTuple):
 
 
 class Judge(Labeller):
-    def __init__(self, schema: Schema, clusters: Clusters, variances: np.ndarray, norms: Norms) -> None:
-        """`variances` are those of the features within the clusters."""
+    def __init__(self, schema: Schema, clusters: Clusters, norms: Norms) -> None:
         super().__init__(schema, clusters)
+        variances = norms.variances
         transforms = np.tile([*AS_IT_IS.cap, 0, 0], (len(variances), 1))
         self._has_limits = np.zeros(len(variances), bool)
         for at, column in enumerate(schema.features):
@@ -48,10 +48,13 @@ class Judge(Labeller):
                 )
         self._terms, self._norms = np.c_[clusters.factors, clusters.factors * variances, transforms], norms
 
-    def measure(self, block: Block) -> tuple[Verdicts, Tally]:
-        """A distance here covers every cell, so that an extreme row is far and a row with holes is not near."""
+    def measure(self, block: Block, shown: np.ndarray | None = None) -> tuple[Verdicts, Tally]:
+        """A distance here covers every cell, so that an extreme row is far and a row with holes is not near.
+
+        With `shown`, the statistics are those of `describe`.
+        """
         with self._scanner(block) as scanner:
-            stats = scanner.sweep(self.clusters.centers)
+            stats = scanner.sweep(self.clusters.centers) if shown is None else self._described(scanner, block, shown)
         (labels, distances, margins), set_aside = scanner.assignment, np.zeros(len(self._terms))
         has_holes = (stats.present[:, : len(set_aside)] < stats.sizes[:, None]).any(axis=0) | (
             block.weights is not None

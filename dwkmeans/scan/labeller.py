@@ -30,15 +30,10 @@ class Labeller:
         with self._scanner(block) as scanner:
             return scanner.assign(self.clusters.centers).labels
 
-    def describe(self, block: Block, shown: np.ndarray) -> ClusterStats:
-        """A sweep that also sums the raw cells, and keeps the labels of the rows `shown`."""
+    def describe(self, block: Block, shown: np.ndarray) -> tuple[np.ndarray, ClusterStats]:
+        """The labels, and statistics that also sum the raw cells and keep the labels of the rows `shown`."""
         with self._scanner(block) as scanner:
-            if isinstance(scanner, SparseScanner):
-                stats = scanner.describe(self.clusters.centers)
-                return replace(stats, raw=stats.raw and replace(stats.raw, pixels=scanner.assignment.labels[shown]))
-            stats = scanner.sweep(self.clusters.centers)
-        labels = scanner.assignment.labels
-        return replace(stats, raw=raw_sums(block, scanner.values, stats.owners, labels, self._origins, shown))
+            return scanner.assignment.labels, self._described(scanner, block, shown)
 
     def sweep(self, block: Block) -> ClusterStats:
         with self._scanner(block, labelled=False) as scanner:
@@ -46,6 +41,14 @@ class Labeller:
 
     def transformed(self, block: Block) -> Block:
         return Block(self._transformer.apply(block.values, block.dictionaries), block.weights)
+
+    def _described(self, scanner: Scanner | SparseScanner, block: Block, shown: np.ndarray) -> ClusterStats:
+        labels = scanner.assignment.labels
+        if isinstance(scanner, SparseScanner):
+            stats = scanner.describe(self.clusters.centers)
+            return replace(stats, raw=stats.raw and replace(stats.raw, pixels=labels[shown]))
+        stats = scanner.sweep(self.clusters.centers)
+        return replace(stats, raw=raw_sums(block, scanner.values, stats.owners, labels, self._origins, shown))
 
     @cached_property
     def _origins(self) -> np.ndarray:

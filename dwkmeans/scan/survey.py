@@ -4,6 +4,8 @@ Rows are chosen by their place in the whole table, so the outcome does not depen
 """
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,16 +30,33 @@ class Draw(NamedTuple):
     weight: float  # of the table, that each point stands for
 
 
-def plan_draws(counts: np.ndarray, weights: np.ndarray, size: int, rng: np.random.Generator) -> list[Draw]:
+@dataclass(frozen=True)
+class Draws:
+    """The draws of some blocks, in a few arrays however many blocks there are."""
+
+    first_rows: np.ndarray  # (blocks,)
+    edges: np.ndarray  # (blocks + 1,) of the table's running weight
+    points: np.ndarray | None  # along that weight
+    weight: float
+
+    def __getitem__(self, part: slice) -> Draws:
+        edges = self.edges[part.start : part.stop + 1]
+        points = None if self.points is None else self.points[slice(*self.points.searchsorted(edges[[0, -1]]))]
+        return Draws(self.first_rows[part], edges, points, self.weight)
+
+    def __iter__(self) -> Iterator[Draw]:
+        for at, first_row in enumerate(self.first_rows.tolist()):
+            points = self[at : at + 1].points
+            yield Draw(first_row, None if points is None else points - self.edges[at], self.weight)
+
+
+def plan_draws(counts: np.ndarray, weights: np.ndarray, size: int, rng: np.random.Generator) -> Draws:
     """One point in each of `size` equal stretches of weight, given each block's rows and total weight."""
-    first_rows = (np.cumsum(counts) - counts).tolist()
+    first_rows, edges = np.cumsum(counts) - counts, np.append(0, np.cumsum(weights))
     if counts.sum() <= size:
-        return [Draw(first, None, 0.0) for first in first_rows]
-    ends = np.cumsum(weights)
-    stretch = ends[-1] / size
-    points = (np.arange(size) + rng.random(size)) * stretch
-    blocks = zip(first_rows, np.split(points, points.searchsorted(ends[:-1])), ends - weights, strict=True)
-    return [Draw(first, own - start, stretch) for first, own, start in blocks]
+        return Draws(first_rows, edges, None, 0.0)
+    stretch = edges[-1] / size
+    return Draws(first_rows, edges, (np.arange(size) + rng.random(size)) * stretch, stretch)
 
 
 def draw_rows(n_rows: int, weights: np.ndarray | None, draw: Draw) -> tuple[np.ndarray, np.ndarray]:

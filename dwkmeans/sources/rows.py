@@ -65,9 +65,10 @@ class Chunking(NamedTuple):
 
     n_rows: int
     chunks: Sequence[Chunks] = ()  # of each array that holds the columns; none if a read may start at any row
-    slice_rows: int = 1  # the rows in one slice of a cube, which no block edge may cut
+    slice_rows: int = 1  # the rows in one slice of a cube
     fixed_edges: np.ndarray | None = None  # of chunks that cannot be joined or cut
     stored_bytes: np.ndarray | None = None  # of a sparse matrix, before each row and in all
+    within_slice: Chunking | None = None  # of one slice of a cube, along its next axis
 
 
 def side_by_side(columns: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from dwkmeans.errors import InputError
-from dwkmeans.model.stages import Start, State
+from dwkmeans.model.stages import Pilot, Start, State
 from dwkmeans.model.survey import Survey
 from dwkmeans.storage.formats import arrays, conversion, records
 from dwkmeans.storage.formats.encoding import encode, plain
@@ -19,8 +19,10 @@ from dwkmeans.storage.formats.migrations import JOB_MIGRATIONS, upgrade
 from dwkmeans.storage.lease import is_lease, lease
 from dwkmeans.storage.locations import Location
 
+JOB, SURVEY, START, STATE = "job.json", "survey.npz", "start.json", "state.npz"
+PILOT_START, PILOT_STATE = "pilot.json", "pilot.npz"
 #: In the order in which they are written. Each depends on those before it.
-FILES = JOB, SURVEY, START, STATE = "job.json", "survey.npz", "start.json", "state.npz"
+FILES = JOB, PILOT_START, PILOT_STATE, SURVEY, START, STATE
 #: Where formats 1 and 2 had the state.
 EARLIER_STATE = "state.json"
 #: Inside the folder that the user names, which may hold anything else.
@@ -65,19 +67,27 @@ class Checkpoint:
     def survey(self) -> Survey | None:
         return self._load(SURVEY, lambda content: arrays.to_survey(np.load(io.BytesIO(content))))
 
-    def save_survey(self, job: Job, survey: Survey) -> None:
+    def save_survey(self, job: Job, survey: Survey, pilot: Pilot | None) -> None:
         self._save(JOB, encode(records.JobRecord(records.VERSION, *job)))
+        if pilot:
+            self._save(PILOT_START, encode(conversion.start_record(pilot.start)))
+            self._save_arrays(PILOT_STATE, arrays.state_arrays(pilot.state))
         self._save_arrays(SURVEY, arrays.survey_arrays(survey))
 
-    def start(self) -> Start | None:
-        return self._load(START, lambda text: conversion.to_start(msgspec.json.decode(text, type=records.StartRecord)))
+    def pilot(self) -> Pilot | None:
+        start = self.start(PILOT_START)
+        state = start and self.state(start, PILOT_STATE)
+        return Pilot(start, state) if start and state else None
+
+    def start(self, name: str = START) -> Start | None:
+        return self._load(name, lambda text: conversion.to_start(msgspec.json.decode(text, type=records.StartRecord)))
 
     def save_start(self, start: Start) -> None:
         self._remove(STATE)  # its centres would belong to another schema
         self._save(START, encode(conversion.start_record(start)))
 
-    def state(self, start: Start) -> State | None:
-        return self._load(STATE, lambda content: arrays.to_state(start.shapes, np.load(io.BytesIO(content))))
+    def state(self, start: Start, name: str = STATE) -> State | None:
+        return self._load(name, lambda content: arrays.to_state(start.shapes, np.load(io.BytesIO(content))))
 
     def save_state(self, state: State) -> None:
         self._save_arrays(STATE, arrays.state_arrays(state))

@@ -19,7 +19,7 @@ from typing import Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from dwkmeans.errors import InputError
+from dwkmeans.errors import ClusterError, InputError
 
 ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 NETWORK_LIBRARIES = {"aiobotocore", "aiohttp", "azure", "botocore", "gcsfs", "google", "paramiko", "urllib3"}
@@ -268,6 +268,13 @@ def outages_as_os_errors() -> Iterator[None]:
 def _outage(what: object, error: BaseException) -> ConnectionError:
     reason = redact(str(error) or type(error).__name__).rstrip(".")
     return ConnectionError(f"Cannot reach {what}: {reason}. Repeat the job when it answers again.")
+
+
+def out_of_reach(output: Location) -> ClusterError:
+    return ClusterError(
+        f"The unfinished output {output} was removed, or a worker that joined late cannot see it. "
+        "Repeat the job, with an output that every worker finds at the same path."
+    )
 
 
 def unreadable(what: object, error: BaseException) -> Exception:

@@ -6,7 +6,7 @@ import signal
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dwkmeans.errors import InputError
 from dwkmeans.storage.lease import lease
@@ -26,6 +26,13 @@ class Output:
     staged: Location  # for the result
     scratch: Location  # for anything else
     check_lease: Callable[[], None]
+
+    def restaged(self) -> Output:
+        """With a new, empty folder for the result, which no straggling task of an earlier try knows."""
+        self.staged.parent.remove()
+        staged = self.staged.parent / uuid.uuid4().hex[:8]
+        staged.make_folder()
+        return replace(self, staged=staged)
 
     def publish(self, then: Callable[[], None] = lambda: None) -> None:
         """Put what is staged in the place of any earlier result, which is deleted only at the very end."""
@@ -68,8 +75,7 @@ def open_output(folder: Location, names: Sequence[str], work: Location, *, overw
             _remove(work, STAGED)
             own = work / f"{STAGED}{uuid.uuid4().hex[:8]}"
             try:
-                (own / "result").make_folder()
-                yield Output(folder, names, work, own / "result", own, check)
+                yield Output(folder, names, work, own / "result" / "none", own, check).restaged()
             finally:
                 own.remove()
     finally:

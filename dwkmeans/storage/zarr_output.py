@@ -1,4 +1,4 @@
-"""Writes Zarr stores from a stream of row blocks."""
+"""The Zarr stores that jobs write: labels, a matrix, or a group of columns."""
 
 import math
 import warnings
@@ -13,6 +13,7 @@ from zarr.codecs import BloscCodec
 from dwkmeans.errors import InputError
 from dwkmeans.model.schema import own_name
 from dwkmeans.scan.judge import Verdicts
+from dwkmeans.storage.chunks import EVERY_CHUNK, ChunkWriter, Stretch, chunk_shape
 from dwkmeans.storage.layout import Layout
 from dwkmeans.storage.locations import Location
 from dwkmeans.storage.ownership import MARK
@@ -20,16 +21,14 @@ from dwkmeans.storage.ownership import MARK
 CHUNK_BYTES, COLUMN_CHUNK_BYTES = 8 << 20, 512 << 10
 NAMES_ATTRIBUTE = "columns"
 CATEGORIES_ATTRIBUTE = "categorical"  # or a postcode would open again as a number
-# A chunk that is left out because it holds only the fill value would look like a lost one.
-EVERY_CHUNK: Any = {"write_empty_chunks": True}
+LABEL_CHUNK_ROWS = 1 << 19
 
 
-def write_matrix(
-    place: Location, blocks: Iterable[np.ndarray], n_rows: int, names: Sequence[str], dtype: DTypeLike
-) -> None:
+def create_matrix(place: Location, n_rows: int, names: Sequence[str], dtype: np.dtype) -> ChunkWriter:
     """One array of rows by columns, in full-width chunks, with the names as an attribute."""
     store, attributes = place.zarr_store(read_only=False), {NAMES_ATTRIBUTE: list(names), MARK: []}
-    _fill(create_array(store, None, (n_rows, len(names)), dtype, attributes=attributes), blocks)
+    array = create_array(store, None, (n_rows, len(names)), dtype, attributes=attributes)
+    return ChunkWriter(place, [""], array.shape[:1], array.chunks[:1])
 
 
 def write_group(place: Location, tables: Iterable[Any], n_rows: int, categories: Sequence[str] = ()) -> None:
@@ -42,7 +41,7 @@ def write_group(place: Location, tables: Iterable[Any], n_rows: int, categories:
             check_names(names)
             attributes = {NAMES_ATTRIBUTE: names, CATEGORIES_ATTRIBUTE: list(categories), MARK: names}
             zarr.open_group(store, mode="a", attributes=attributes)
-            writers = [ColumnWriter(store, field.name, field.type, n_rows) for field in table.schema]
+            writers = [ColumnWriter(place, field.name, field.type, n_rows) for field in table.schema]
         for writer, column in zip(writers, table.columns, strict=True):
             writer.append(column)
 
@@ -59,7 +58,7 @@ def check_names(names: Sequence[str]) -> None:
 class ColumnWriter:
     """A missing cell is NaN, NaT, empty text or, among whole numbers, the attribute `_FillValue`."""
 
-    def __init__(self, store: Any, name: str, kind: Any, n_rows: int) -> None:
+    def __init__(self, place: Location, name: str, kind: Any, n_rows: int) -> None:
         import pyarrow as pa
 
         if pa.types.is_boolean(kind):
@@ -69,8 +68,9 @@ class ColumnWriter:
         is_native = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind)
         self._kind = kind if is_native else pa.string()
         dtype = pa.array([], kind).to_numpy().dtype if is_native else np.dtype("T")
-        self._array = create_array(store, name, (n_rows,), dtype, COLUMN_CHUNK_BYTES)
-        self._chunks = _Chunks(self._array)
+        self._array = create_array(place.zarr_store(read_only=False), name, (n_rows,), dtype, COLUMN_CHUNK_BYTES)
+        self._chunks, self._written = ChunkWriter(place, [name], (n_rows,), self._array.chunks), 0
+        self._waiting: list[Stretch] = []
 
     def append(self, column: Any) -> None:
         column, dtype = column.cast(self._kind), self._array.dtype
@@ -79,10 +79,11 @@ class ColumnWriter:
             self._array.attrs["_FillValue"] = fill = int(limits.min or limits.max)
             column = column.fill_null(fill)
         cells = column.fill_null("").to_pylist() if dtype.kind == "T" else column.to_numpy()
-        self._chunks.append(np.asarray(cells, dtype))
+        self._waiting = self._chunks.merge([self._waiting, [Stretch(self._written, [np.asarray(cells, dtype)])]])
+        self._written += len(cells)
 
 
-def write_labels(place: Location, blocks: Iterable[Verdicts], shape: tuple[int, ...], layout: Layout | None) -> None:
+def create_labels(place: Location, dtype: np.dtype, shape: tuple[int, ...], layout: Layout | None) -> ChunkWriter:
     """A group with an array for each verdict, which xarray opens with the input's dimensions and coordinates."""
     store, attributes = place.zarr_store(read_only=False), {}
     if layout and layout.coords:
@@ -97,65 +98,20 @@ def write_labels(place: Location, blocks: Iterable[Verdicts], shape: tuple[int, 
     names = [own_name(name, [*coords, *(layout.dims if layout else ())]) for name in Verdicts._fields]
     zarr.open_group(store, mode="a").attrs[MARK] = [*names, *coords]
     dims = layout.dims if layout else ("row",)
-    options: dict[str, Any] = {"dimension_names": dims, "attributes": attributes, "axis": _row_axis(shape)}
-    writers: list[_Chunks] = []
-    for verdicts in blocks:
-        writers = writers or [
-            _Chunks(create_array(store, name, shape, cells.dtype, fill_value=fill, **options))
-            for name, cells, fill in zip(names, verdicts, (-1, np.nan, np.nan, False), strict=True)
-        ]
-        for writer, cells in zip(writers, verdicts, strict=True):
-            writer.append(cells.reshape(-1, *shape[_row_axis(shape) + 1 :]))
+    chunks = chunk_shape(shape, LABEL_CHUNK_ROWS)
+    options: dict[str, Any] = {"dimension_names": dims, "attributes": attributes, "chunks": chunks}
+    for name, cells, fill in zip(names, Verdicts.none(dtype), (-1, np.nan, np.nan, False), strict=True):
+        create_array(store, name, shape, cells.dtype, fill_value=fill, **options)
+    return ChunkWriter(place, names, shape, chunks)
 
 
 def create_array(
-    store: Any,
-    name: str | None,
-    shape: tuple[int, ...],
-    dtype: DTypeLike,
-    nbytes: int = CHUNK_BYTES,
-    axis: int = 0,
-    **options: Any,
+    store: Any, name: str | None, shape: tuple[int, ...], dtype: DTypeLike, nbytes: int = CHUNK_BYTES, **options: Any
 ) -> zarr.Array:
-    length = min(max(nbytes // (math.prod(shape[axis + 1 :]) * np.dtype(dtype).itemsize), 1), shape[axis])
+    """Unless the `options` say otherwise, a chunk has whole rows of about `nbytes`."""
+    rows = chunk_shape(shape[:1], nbytes // (math.prod(shape[1:]) * np.dtype(dtype).itemsize))
+    options.setdefault("chunks", (*rows, *shape[1:]))
     codec = BloscCodec(cname="lz4", shuffle="shuffle")  # faster than the default, both ways
     return zarr.create_array(
-        store,
-        name=name,
-        shape=shape,
-        dtype=np.dtype(dtype),
-        chunks=(*shape[:axis], length, *shape[axis + 1 :]),
-        compressors=codec,
-        config=EVERY_CHUNK,
-        **options,
+        store, name=name, shape=shape, dtype=np.dtype(dtype), compressors=codec, config=EVERY_CHUNK, **options
     )
-
-
-def _row_axis(shape: tuple[int, ...]) -> int:
-    """Blocks cut a cube along its first axis that is longer than 1."""
-    return next((axis for axis, size in enumerate(shape) if size != 1), len(shape) - 1)
-
-
-def _fill(array: zarr.Array, blocks: Iterable[np.ndarray]) -> None:
-    chunks = _Chunks(array)
-    for block in blocks:
-        chunks.append(block)
-
-
-class _Chunks:
-    """Takes rows in any portions, and writes whole chunks only, each once."""
-
-    def __init__(self, array: zarr.Array) -> None:
-        self._array, self._written = array, 0
-        self._waiting: list[np.ndarray] = []
-
-    def append(self, block: np.ndarray) -> None:
-        self._waiting.append(block)
-        axis = self._array.ndim - block.ndim  # a block lacks the leading axes of length 1
-        available, step = sum(map(len, self._waiting)), self._array.chunks[axis]
-        is_last = self._written + available == self._array.shape[axis]
-        if ready := available if is_last else available // step * step:
-            rows = np.concatenate(self._waiting)
-            region: Any = (*[0] * axis, slice(self._written, self._written + ready))
-            self._array[region] = rows[:ready]
-            self._waiting, self._written = [rows[ready:]], self._written + ready

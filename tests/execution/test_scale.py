@@ -91,7 +91,7 @@ def test_batching_blocks_into_tasks_changes_no_bit():
 @given(st.lists(st.integers(0, 5000), min_size=1, max_size=30), st.integers(1, 900), st.integers(1, 9))
 def test_blocks_cover_the_rows_and_follow_the_chunks(lengths, aim, line):
     stored = np.cumsum([0, 1, *lengths]) * line
-    edges = BlockSize(aim, 1000, 0).plan(stored, line)
+    edges = BlockSize(aim, 1000, 0).plan(stored, aim, line)
     assert (edges[0], edges[-1]) == (0, stored[-1]) and not (edges % line).any()
     assert 0 < np.diff(edges).min() <= np.diff(edges).max() <= 1000
     for edge in set(edges) - set(stored):

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dwkmeans.method.sampling import SAMPLE_CELLS, SAMPLE_ROWS, evenly_weighted
+from dwkmeans.method.sampling import SAMPLE_CELLS, SAMPLE_ROWS, Samples, evenly_weighted
+from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.diagnostics import FEWEST_DESCRIBED_ROWS
 from dwkmeans.model.profiles import Profiles, RawSums
 from dwkmeans.model.schema import Schema
 from dwkmeans.model.sparse_rows import Values
-from dwkmeans.model.statistics import ratio
+from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.column_summaries import quantiles, sorted_columns
+from dwkmeans.scan.scanner import scanner_of
 
 #: Of a wider table, only the best columns and those that mark a cluster are profiled.
 MOST_COLUMNS, BEST_COLUMNS, MARKERS = 1000, 200, 10
@@ -25,6 +27,14 @@ class Labelled(NamedTuple):
     weights: np.ndarray
     labels: np.ndarray
     is_whole: bool  # whether it is the table itself
+    distances: np.ndarray  # squared
+    stats: ClusterStats
+
+    @staticmethod
+    def of(samples: Samples, schema: Schema, clusters: Clusters, *, is_whole: bool) -> Labelled:
+        scanner = scanner_of(samples.transformed, clusters)
+        stats, (labels, distances, _) = scanner.sweep(clusters.centers), scanner.assignment
+        return Labelled(samples.raw_with_levels(schema), samples.raw.weights, labels, is_whole, distances, stats)
 
     def members(self, k: int) -> list[np.ndarray]:
         """The rows of each cluster, and then those with no label."""

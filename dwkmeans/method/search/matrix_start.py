@@ -7,15 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from dwkmeans.method.components import centred_components
-from dwkmeans.method.loop import Loop
+from dwkmeans.method.loop import SAMPLE_TOLERANCE, Loop
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import FixedRule, make_rule
 from dwkmeans.method.sampling import thin
 from dwkmeans.method.search.candidates import Candidate
 from dwkmeans.method.search.choice import best_start, choose_k, close_to_best
 from dwkmeans.method.search.proposals import from_labels
-from dwkmeans.method.search.start import SAMPLE_TOLERANCE, fit_scaling
-from dwkmeans.method.search.subsample import ROWS, ROWS_PER_CLUSTER, Subsample, of_components
+from dwkmeans.method.search.start import fit_scaling
+from dwkmeans.method.search.subsample import Subsample, of_components, subsample_size
 from dwkmeans.method.selection import COMPONENTS
 from dwkmeans.method.steering import Steering
 from dwkmeans.model.clusters import Clusters
@@ -50,7 +50,7 @@ class Components:
 
     @staticmethod
     def of(sample: Sample, schema: Schema, factors: np.ndarray, k: int, rng: np.random.Generator) -> Components:
-        drawn, weights = thin(sample.weights, max(ROWS, ROWS_PER_CLUSTER * k), rng)
+        drawn, weights = thin(sample.weights, subsample_size(k), rng)
         matrix, roots = (
             _without_holes(sample.values[drawn], Scaling.of(schema, 0).mean),
             np.sqrt(factors).astype(sample.values.dtype),

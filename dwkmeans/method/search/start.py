@@ -7,7 +7,7 @@ import numpy as np
 
 from dwkmeans.method.diagnostics.evidence import weigh_evidence
 from dwkmeans.method.embedding import level_shares
-from dwkmeans.method.loop import Loop
+from dwkmeans.method.loop import SAMPLE_TOLERANCE, Loop
 from dwkmeans.method.prepare.columns import Prepared
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import make_rule
@@ -27,8 +27,6 @@ from dwkmeans.scan.block import Sample
 from dwkmeans.scan.scanner import sweep
 from dwkmeans.scan.transforms import Transformer
 
-#: Rounds on the sample are cheap, so they go this much further than those on the table.
-SAMPLE_TOLERANCE = 0.01
 #: How coarse a category counts as, in standard deviations. An even flag has the step 2.
 CATEGORY_STEP = 2.0
 

@@ -36,6 +36,10 @@ class Subsample:
         return np.isin(self.embedding.features, [group.column for group in self.remote])
 
 
+def subsample_size(k: int) -> int:
+    return max(ROWS, ROWS_PER_CLUSTER * k)
+
+
 def of_components(rows: Sample, drawn: np.ndarray, steps: np.ndarray, bimodal: np.ndarray) -> Subsample:
     """Of columns that stand for no single feature. They are uncorrelated, and none of them is noise to leave out."""
     p = rows.values.shape[1]
@@ -51,7 +55,7 @@ def draw_subsample(
 ) -> Subsample:
     """Remote rows are drawn apart, to keep them in."""
     is_remote = np.any([np.zeros(len(sample.weights), bool), *prepared.remote.values()], axis=0)
-    size, parts = max(ROWS, ROWS_PER_CLUSTER * k), []
+    size, parts = subsample_size(k), []
     for mask in (~is_remote, is_remote):
         share = sample.weights[mask].sum() / sample.weights.sum()
         drawn, weights = thin(sample.weights[mask], max(round(size * share), size // 5), rng)

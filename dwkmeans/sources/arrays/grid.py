@@ -59,9 +59,7 @@ class Grid(Source):
         return [variable.array for variable in self.variables if not variable.is_sized]
 
     def chunking(self, names: Sequence[str]) -> Chunking:
-        used = [self.variables[index] for index in self._positions(names)]
-        chunks = [own for variable in used if (own := variable.chunks()) is not None]
-        return Chunking(math.prod(used[0].row_shape), chunks, used[0].slice_rows)
+        return _chunking([self.variables[index] for index in self._positions(names)], 0)
 
     def blocks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Rows:
         return Converted(self._conversion(columns, dtype), self._rows([column.name for column in columns]))
@@ -85,11 +83,7 @@ class Grid(Source):
             return labels
         import xarray
 
-        # Dask keeps the blocks as they are only if the axis that they cut comes first.
-        variable = self.variables[0]
-        features_come_first = variable.axis is not None and variable.axis < variable.row_axis
-        leading = variable.row_axis - features_come_first
-        shaped = labels.reshape(variable.row_shape[leading:])[(np.newaxis,) * leading]
+        shaped = _shaped(labels, self.variables[0].row_shape)
         return xarray.DataArray(shaped, dims=self.layout.dims, coords=self.layout.coords, name="cluster")
 
     def take(self, columns: Sequence[SourceColumn], lazy: Lazy) -> Any:
@@ -155,6 +149,23 @@ class Grid(Source):
         for name in names:
             positions.setdefault(self._places[name][0], []).append(self._places[name][1])
         return positions
+
+
+def _chunking(variables: list[Variable], depth: int) -> Chunking:
+    shape = variables[0].row_shape[depth:]
+    within = _chunking(variables, depth + 1) if len(shape) > 1 else None
+    if within and shape[0] == 1:
+        return within
+    chunks = [own for variable in variables if (own := variable.chunks(depth)) is not None]
+    return Chunking(math.prod(shape), chunks, variables[0].slice_rows(depth), within_slice=within)
+
+
+def _shaped(labels: Any, shape: tuple[int, ...]) -> Any:
+    """Dask would join the blocks that cut a slice, however large it is."""
+    step = math.prod(shape[1:])
+    if isinstance(labels, np.ndarray) or math.gcd(*labels.chunks[0]) % step == 0:
+        return labels.reshape(shape)
+    return np.stack([_shaped(labels[start : start + step], shape[1:]) for start in range(0, len(labels), step)])
 
 
 def _plain_block(dtype: np.dtype, *parts: np.ndarray) -> Block:

@@ -1,6 +1,7 @@
 """One array of a table: which of its axes give the rows, and how to get them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
@@ -42,31 +43,27 @@ class Variable:
     axis: int | None  # of the features; None where the whole array is one column
 
     @property
-    def row_axis(self) -> int:
-        """Along which blocks are cut. Leading axes of length 1 are passed over: they would make a single slice."""
-        axes = [axis for axis in range(len(self.array.shape)) if axis != self.axis]
-        return next((axis for axis in axes if self.array.shape[axis] != 1), axes[-1])
+    def row_axes(self) -> list[int]:
+        return [axis for axis in range(len(self.array.shape)) if axis != self.axis]
 
     @property
     def row_shape(self) -> tuple[int, ...]:
-        return tuple(size for axis, size in enumerate(self.array.shape) if axis != self.axis)
+        return tuple(self.array.shape[axis] for axis in self.row_axes)
 
-    @property
-    def slice_rows(self) -> int:
-        """The rows in one step along the row axis."""
-        later = (size for axis, size in enumerate(self.array.shape) if axis > self.row_axis and axis != self.axis)
-        return max(math.prod(later), 1)
+    def slice_rows(self, depth: int) -> int:
+        """The rows in one step along the row axis with this number."""
+        return max(math.prod(self.row_shape[depth + 1 :]), 1)
 
     @property
     def is_sized(self) -> bool:
         """A Dask array that was filtered does not know its shape."""
         return not math.isnan(sum(self.array.shape))
 
-    def chunks(self) -> Chunks | None:
+    def chunks(self, depth: int) -> Chunks | None:
         if isinstance(self.array, Stored):
-            return self.array.row_chunks(self.row_axis, self.slice_rows)
+            return self.array.row_chunks(self.row_axes[depth], self.slice_rows(depth))
         if dask.base.is_dask_collection(self.array):
-            return np.cumsum([0, *self.array.chunks[self.row_axis]]) * self.slice_rows
+            return np.cumsum([0, *self.array.chunks[self.row_axes[depth]]]) * self.slice_rows(depth)
         return None
 
     def rows(self, positions: list[int]) -> Rows:
@@ -81,16 +78,25 @@ class Variable:
         """(rows, columns) from the start, the middle and the end."""
         if not self.is_sized:
             return flatten(self.axis, ALL, self.array.blocks[0].compute())[:SAMPLED_ROWS]
-        n_rows, step = math.prod(self.row_shape), math.ceil(SAMPLED_ROWS / self.slice_rows) * self.slice_rows
+        n_rows, least = math.prod(self.row_shape), self.slice_rows(0)
+        step = math.ceil(SAMPLED_ROWS / least) * least
         starts = range(0, max(n_rows, 1), step)
         chosen = sorted({starts[0], starts[len(starts) // 2], starts[-1]})
         regions = [self._region(slice(start, min(start + step, n_rows))) for start in chosen]
         read = self.array.read if isinstance(self.array, Stored) else self.array.__getitem__
         return np.concatenate([flatten(self.axis, ALL, read(region)) for region in regions])
 
+    def _depth(self, edges: Sequence[int]) -> int:
+        """The first row axis whose slices these block edges do not cut."""
+        step = math.gcd(*edges)
+        return next(depth for depth in range(len(self.row_shape)) if step % self.slice_rows(depth) == 0)
+
     def _region(self, rows: slice, features: Features = ALL) -> Region:
+        """A block that cuts a slice lies within it, so its rows are a box."""
         region: list[Any] = [ALL] * len(self.array.shape)
-        region[self.row_axis] = slice(rows.start // self.slice_rows, rows.stop // self.slice_rows)
+        for depth, axis in enumerate(self.row_axes[: self._depth([rows.start, rows.stop]) + 1]):
+            first = rows.start // self.slice_rows(depth) % max(self.row_shape[depth], 1)
+            region[axis] = slice(first, first + math.ceil((rows.stop - rows.start) / self.slice_rows(depth)))
         if self.axis is not None:
             region[self.axis] = features
         return tuple(region)
@@ -99,8 +105,11 @@ class Variable:
         return self.array[self._region(rows)]
 
     def _split(self, edges: np.ndarray) -> list[Any]:
-        chunks = [(size,) for size in self.array.shape]
-        chunks[self.row_axis] = tuple((np.diff(edges) // self.slice_rows).tolist())
+        chunks, depth = [(size,) for size in self.array.shape], self._depth(edges.tolist())
+        for axis in self.row_axes[:depth]:
+            chunks[axis] = (1,) * self.array.shape[axis]
+        within = edges[edges <= math.prod(self.row_shape[depth:])]
+        chunks[self.row_axes[depth]] = tuple((np.diff(within) // self.slice_rows(depth)).tolist())
         return list(self.array.rechunk(tuple(chunks), method="tasks").to_delayed().ravel())
 
     def _read(self, features: Features, rows: slice) -> np.ndarray:

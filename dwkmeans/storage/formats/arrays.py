@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from dwkmeans.model.fitted import Step
-from dwkmeans.model.profiles import RawSums
 from dwkmeans.model.shapes import Shapes
 from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.stages import State, Weights
@@ -41,17 +40,15 @@ def to_survey(arrays: Arrays) -> Survey:
 
 
 def state_arrays(state: State) -> Arrays:
-    parts = {"weights": state.weights, "stats": state.stats, "raw": state.stats.raw}
-    arrays = {
-        f"{part}.{name}": getattr(value, name) for part, value in parts.items() if value for name in STATE_ARRAYS[part]
-    }
-    return arrays | {"move": state.move, "history": np.array(state.history)}
+    parts = {"weights": state.weights, "stats": state.stats}
+    arrays = {f"{part}.{name}": getattr(value, name) for part, value in parts.items() for name in STATE_ARRAYS[part]}
+    return arrays | {"history": np.array(state.history)}
 
 
 def to_state(shapes: Shapes | None, arrays: Arrays) -> State:
     def fields(part: str) -> dict[str, Any]:
         return {name: arrays[f"{part}.{name}"] for name in STATE_ARRAYS[part]}
 
-    stats = ClusterStats(**fields("stats"), raw=RawSums(**fields("raw")) if "raw.sizes" in arrays else None)
+    stats = ClusterStats(**fields("stats"))
     history = tuple(Step(*step) for step in arrays["history"].tolist())
-    return State(Weights(**fields("weights")), stats, arrays["move"], history, shapes)
+    return State(Weights(**fields("weights")), stats, history, shapes)

@@ -195,7 +195,7 @@ def _to_rule(record: records.RuleRecord) -> ClusterRule:
 
 def _to_norms(record: records.NormsRecord) -> Norms:
     ranges = _array([_to_span(*span) for span in zip(*record.ranges, strict=True)]).T
-    return Norms(record.spread, _array(record.farthest), ranges)
+    return Norms(record.spread, _array(record.farthest), ranges, _array(record.variances))
 
 
 def _to_map(record: records.MapRecord) -> ClusterMap:

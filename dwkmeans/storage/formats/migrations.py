@@ -135,6 +135,7 @@ def _model_from_2(old: Json) -> Json:
             "spread": float(between @ within / (between.sum() or 1)) + 1e-30,
             "farthest": [float(farthest)] * k,
             "ranges": [[None] * p] * 2,
+            "variances": np.multiply(np.square(features["deviations"]), np.subtract(1, features["explained"])).tolist(),
         },
         "map": profile,
     }

@@ -84,6 +84,7 @@ class NormsRecord(Struct):
     spread: float
     farthest: Vector
     ranges: Matrix
+    variances: Vector
 
 
 class ImageRecord(Struct):
@@ -179,5 +180,4 @@ SPARSE_ARRAYS = ("data", "indices", "indptr", "places", "moments")
 STATE_ARRAYS = {
     "weights": ("weights", "factors", "importances"),
     "stats": ("centers", "sizes", "present", "sums", "squares", "absolutes", "owners"),
-    "raw": ("origins", "sizes", "present", "sums", "squares", "level_counts", "pixels"),
 }
