@@ -40,8 +40,10 @@ class Services(contextlib.ExitStack):
         folder.mkdir(exist_ok=True)
 
     def start(self, module, *arguments, env=None):
+        return self.run(sys.executable, "-m", module, *map(str, arguments), env=env)
+
+    def run(self, *command, env=None):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        command = [sys.executable, "-m", module, *map(str, arguments)]
         process = subprocess.Popen(command, cwd=self.folder, env=os.environ | (env or {}), **quiet)
         self.callback(process.wait)
         self.callback(process.kill)

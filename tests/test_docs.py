@@ -1,8 +1,10 @@
 """The examples in the docs, and every file in configs/."""
 
+import contextlib
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +13,7 @@ import pytest
 import tomli_w
 import yaml
 from planted import Planted
-from services import Services, free_port
+from services import Services, free_port, wait_until
 
 from dwkmeans import WKMeans
 
@@ -102,17 +104,36 @@ def run_on_s3(config, folder, services):
     s3.get("my-bucket/run", str(folder / "demo/run"), recursive=True)
 
 
-def run_as_slurm_would(config, folder, services):
+def allocation(folder):
+    """The environment of a SLURM job, with a stand-in for srun. scripts/slurm.py runs the real one."""
     (srun := folder / "bin/srun").parent.mkdir()
-    srun.write_text('#!/bin/sh\nexec "$@"\n')
+    srun.write_text('#!/bin/sh\nshift # its option\nexec "$@"\n')
     srun.chmod(0o755)
-    slurm = {
+    return {
+        "PATH": f"{srun.parent}:{ENV['PATH']}",
         "SLURM_JOB_ID": "1",
         "SLURMD_NODENAME": "127.0.0.1",
         "SLURM_CPUS_PER_TASK": "2",
         "SLURM_MEM_PER_CPU": "2048",
     }
-    shell(f"{config} demo/data.zarr demo/run -k 8", folder, PATH=f"{srun.parent}:{ENV['PATH']}", **slurm)
+
+
+def run_as_slurm_would(config, folder, services):
+    shell(f"{config} demo/data.zarr demo/run -k 8", folder, **allocation(folder))
+
+
+def test_a_cancelled_slurm_job_frees_its_lease(checkout):
+    command, work = ["configs/slurm.sh", "demo/data.zarr", "run", "-k", "8"], checkout / "run/.unfinished"
+    with subprocess.Popen(command, cwd=checkout, env=ENV | allocation(checkout), process_group=0) as job:
+        try:
+            wait_until((work / "survey.npz").exists)
+            os.killpg(job.pid, signal.SIGTERM)
+            job.wait(60)
+        finally:  # as SLURM does once the script has ended
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(job.pid, signal.SIGKILL)
+    assert (work / "survey.npz").exists()
+    assert not any(work.glob("lease-*"))
 
 
 def run_as_kubernetes_would(config, folder, services):
