@@ -8,6 +8,8 @@ from pathlib import Path
 
 import dask.config
 
+OWNER_ONLY = 0o600
+
 
 class Scratch:
     """A private folder that goes with the object that made it, and not with a copy sent to a worker."""

@@ -8,7 +8,10 @@ from tables import frame
 
 from dwkmeans import InputError, WKMeans, open_table
 from dwkmeans.model.schema import Kind
+from dwkmeans.sources.spool import Spool
 from dwkmeans.sources.text import files as csv_input
+
+pytestmark = pytest.mark.usefixtures("either_parser")
 
 TABLE = frame(60)[0].rename(columns={"a": "größe"}).assign(count=np.arange(60) * 50.0, note="café, au lait")
 TABLE.loc[3, "b"] = np.nan
@@ -161,8 +164,9 @@ def test_what_is_no_table_is_refused(tmp_path, content, message):
 
 def test_text_is_parsed_once_and_its_copy_goes_with_the_model(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text(text())
-    spools, parse = [], csv_input.parse_csv
+    spools, parse, append = [], csv_input.parse_csv, Spool.append
     monkeypatch.setattr(csv_input, "parse_csv", lambda *arguments: spools.append(arguments[-1]) or parse(*arguments))
+    monkeypatch.setattr(Spool, "append", lambda path, pieces: spools.append(path) or append(path, pieces))
     model = WKMeans(3, cache=False).fit(tmp_path / "t.csv")
     assert len(model.labels_.compute()) == 60 and len(spools) == 1
     del model

@@ -23,6 +23,8 @@ from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.text.files import CsvFiles
 from dwkmeans.storage.locations import Location, digest
 
+pytestmark = pytest.mark.usefixtures("either_parser")
+
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(RANDOM.uniform(1, 200, (300, 3)).round(2), columns=["a", "b", "c"])
 WHOLE = pd.DataFrame(RANDOM.integers(100, 999, (300, 3)), columns=["a", "b", "c"]).astype(float)
@@ -232,14 +234,15 @@ def test_a_long_number_in_one_file_makes_text_of_all(write):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs file modes")
-def test_copies_are_private(write, monkeypatch):
+def test_copies_are_private(write, monkeypatch, either_parser):
     modes, unlink = [], os.unlink
     monkeypatch.setattr(
         os, "unlink", lambda path, **more: modes.append(os.stat(path, **more).st_mode) or unlink(path, **more)
     )
     source = opened(write(text().encode("utf-16")))
     modes += [os.stat(place.path).st_mode for place in (source.places()[0], source.places()[0].parent)]
-    assert len(modes) >= 3 and not any(mode & 0o077 for mode in modes)
+    has_tidy_copy = either_parser == "DuckDB"
+    assert len(modes) >= 2 + has_tidy_copy and not any(mode & 0o077 for mode in modes)
 
 
 def test_partitions_and_changes(write):

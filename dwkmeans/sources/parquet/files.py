@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,14 +16,17 @@ from dwkmeans.sources.columns import SourceColumn, arrow_column, declared_catego
 from dwkmeans.sources.decoding import Decoder, joined
 from dwkmeans.sources.listing import Partition
 from dwkmeans.sources.names import name_finder
-from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, some_cells
+from dwkmeans.sources.numbers import NumberFormat, exact_integer_type
+from dwkmeans.sources.parquet.long_groups import LongPart, with_long_parts
 from dwkmeans.sources.parquet.part import Part, open_part
+from dwkmeans.sources.parquet.samples import Samples, groups_with
 from dwkmeans.sources.rows import SAMPLED_LISTS, Chunking, InStorage, Rows
+from dwkmeans.sources.scratch import Scratch
 from dwkmeans.sources.source import Lazy, Source
+from dwkmeans.sources.spool import covering
 from dwkmeans.storage.locations import Location, digest
 
 INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")
-SAMPLED_ROWS = 200_000  # of one row group
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Reader:
 
     def pieces(self, rows: slice) -> Iterator[tuple[Part, slice]]:
         edges = self.file_edges
-        for index in range(edges.searchsorted(rows.start, "right") - 1, edges.searchsorted(rows.stop)):
+        for index in range(*covering(edges, rows)):
             start, stop = edges[index : index + 2].tolist()
             if stop > start:
                 yield self.parts[index], slice(max(rows.start, start) - start, min(rows.stop, stop) - start)
@@ -70,30 +72,31 @@ class ParquetFiles(Source):
         self._described: dict[str, SourceColumn] = {}
 
     def columns(self, names: Sequence[str]) -> list[SourceColumn]:
-        for name in set(names) - self._described.keys():
-            self._described[name] = self._column(name)
+        new = [name for name in names if name not in self._described]
+        samples = Samples(self._reader.parts, {name: self._types[name] for name in new})
+        self._described |= {name: self._column(name, samples) for name in new}
         return [self._described[name] for name in names]
 
     def chunking(self, names: Sequence[str]) -> Chunking:
         file_edges = self._reader.file_edges
-        group_edges = [part.group_edges + start for part, start in zip(self._reader.parts, file_edges, strict=False)]
-        return Chunking(int(file_edges[-1]), [np.concatenate(group_edges)])
+        edges = [part.chunk_edges + start for part, start in zip(self._reader.parts, file_edges, strict=False)]
+        return Chunking(int(file_edges[-1]), [np.concatenate(edges)])
 
     def blocks(self, columns: Sequence[SourceColumn], dtype: np.dtype) -> Rows:
-        self._check_everywhere([column.name for column in columns])
-        return InStorage(partial(self._reader.block, Decoder(columns, dtype, self._reader.style)))
+        reader = self._reader_of([column.name for column in columns])
+        return InStorage(partial(reader.block, Decoder(columns, dtype, reader.style)))
 
     def records(self, names: Sequence[str]) -> Rows:
-        self._check_everywhere(names)
+        reader = self._reader_of(names)
         schema = pa.schema([(name, self._record_type(name)) for name in names])
-        return InStorage(partial(self._reader.records, schema))
+        return InStorage(partial(reader.records, schema))
 
     def some_lists(self) -> dict[str, Any]:
         found = {}
         for name in (name for name, kind in self._types.items() if is_list_of_numbers(kind)):
             heads = (
                 part.read([name], slice(rows.start, min(rows.stop, rows.start + SAMPLED_LISTS)))[0]
-                for part, rows in self._groups(name)
+                for part, rows in groups_with(self._reader.parts, name)
             )
             found[name] = next((head for head in heads if head.null_count < len(head)), pa.array([], self._types[name]))
         return found
@@ -114,8 +117,8 @@ class ParquetFiles(Source):
         groups = sum(len(part.group_edges) - 1 for part in self._reader.parts)
         return {"format": "Parquet", "files": f"{len(self._reader.parts):,}, with {groups:,} row groups"}
 
-    def _column(self, name: str) -> SourceColumn:
-        column = arrow_column(name, self._types[name], partial(self._cells, name), self._reader.style)
+    def _column(self, name: str, samples: Samples) -> SourceColumn:
+        column = arrow_column(name, self._types[name], partial(samples.cells, name), self._reader.style)
         if name in self._indexes:
             return column._replace(reason=Reason.ROW_INDEX)
         if self._coded.get(name) is Kind.CATEGORY:
@@ -128,9 +131,14 @@ class ParquetFiles(Source):
         kind = self._types[name]
         return kind.value_type if pa.types.is_dictionary(kind) else kind  # each file has categories of its own
 
-    def _groups(self, name: str) -> list[tuple[Part, slice]]:
-        parts = (part for part in self._reader.parts if name in part.stored or name in part.constants)
-        return [(part, slice(*rows)) for part in parts for rows in pairwise(np.unique(part.group_edges).tolist())]
+    def _reader_of(self, names: Sequence[str]) -> Reader:
+        self._check_everywhere(names)
+        reader = self._reader
+        parts = [
+            part.with_copy(names, reader.anchor.path) if isinstance(part, LongPart) else part for part in reader.parts
+        ]
+        self._reader = replace(reader, parts=parts)
+        return self._reader
 
     def _check_everywhere(self, names: Sequence[str]) -> None:
         wanted = set(names)
@@ -140,17 +148,6 @@ class ParquetFiles(Source):
                     f"{part.title} has no column {min(lacking)!r}, which other files have. Leave it out with --exclude."
                 )
 
-    def _cells(self, name: str) -> pa.Array:
-        """Cells from the start, middle and end of the table, and from further on if those are empty."""
-        groups, found = self._groups(name), [pa.array([], pa.large_string())]
-        order = [0, len(groups) // 2, len(groups) - 1, *range(len(groups))] if groups else []
-        for tried, at in enumerate(dict.fromkeys(order)):
-            if tried >= 3 and any(map(len, found)):
-                break
-            part, rows = groups[at]
-            found.append(some_cells(part.read([name], slice(rows.start, min(rows.stop, rows.start + SAMPLED_ROWS)))[0]))
-        return pa.concat_arrays(found)
-
 
 def open_parquet(
     files: list[Location], style: NumberFormat, partitions: Sequence[Partition], declared: Sequence[str]
@@ -159,10 +156,12 @@ def open_parquet(
     with ThreadPoolExecutor(1 if files[0].has_folders else 16) as pool:
         opened = list(pool.map(open_part, files))
     parts = []
-    for (part, schema), partition in zip(opened, partitions, strict=True):
+    for (part, _), partition in zip(opened, partitions, strict=True):
         absent = dict.fromkeys(name for name in declared if name not in part.stored)
-        parts.append((replace(part, constants=absent | partition), schema))
-    return ParquetFiles(parts, style)
+        parts.append(replace(part, constants=absent | partition))
+    parts = with_long_parts(parts)
+    scratch = Scratch() if any(isinstance(part, LongPart) for part in parts) else None
+    return ParquetFiles([(part, schema) for part, (_, schema) in zip(parts, opened, strict=True)], style, scratch)
 
 
 def _coded_columns(schema: pa.Schema) -> dict[str, Kind]:

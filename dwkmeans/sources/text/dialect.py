@@ -27,6 +27,7 @@ class Dialect(NamedTuple):
     has_plain_top: bool  # each of those lines is one row, and they all end alike
     names: list[str]
     cells: pa.Array  # the first rows of data, row after row
+    is_small: bool  # the head is all of it
 
     @property
     def delimiter(self) -> str:
@@ -57,7 +58,8 @@ def read_dialect(file: Location, options: ReadOptions) -> Dialect:
     judged = top.data[: max(HEAD_CELLS // split.width, FEWEST_ROWS)]
     cells = pa.array([cell for row in judged for cell in row.cells], pa.string())
     header_line = top.header.start + 1 if top.header else None
-    return Dialect(encoding, split.syntax, header_line, top.skip, _are_plain(lines[: top.skip + 1]), top.names, cells)
+    has_plain_top = _are_plain(lines[: top.skip + 1])
+    return Dialect(encoding, split.syntax, header_line, top.skip, has_plain_top, top.names, cells, is_whole)
 
 
 def _check_is_one_column(file: Location, split: Split) -> None:

@@ -1,10 +1,11 @@
-"""CSV and TSV. DuckDB parses each file once into a temporary Parquet file, which the passes read."""
+"""CSV and TSV. Each file is parsed once into a temporary copy, which the passes read."""
 
 import logging
 import re
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import dask.config
@@ -18,11 +19,13 @@ from dwkmeans.sources.numbers import NumberFormat, exact_integer_type, is_text
 from dwkmeans.sources.options import ReadOptions
 from dwkmeans.sources.parquet.files import ParquetFiles
 from dwkmeans.sources.parquet.part import Part, open_part
+from dwkmeans.sources.parquet.samples import groups_with
 from dwkmeans.sources.patterns import matching
 from dwkmeans.sources.scratch import Scratch
 from dwkmeans.sources.text.decimal import find_decimal
 from dwkmeans.sources.text.dialect import Dialect, read_dialect
 from dwkmeans.sources.text.parse import LONG_WHOLE, NUMBERS, TEXT, WORDS, connect, parse_csv
+from dwkmeans.sources.text.regular import parse_regular
 from dwkmeans.sources.watch import Watch
 from dwkmeans.storage.locations import Location, digest
 
@@ -50,10 +53,10 @@ class CsvFiles(ParquetFiles):
         style = NumberFormat(options.decimal or find_decimal(files, dialects), tuple(options.na_values))
         kinds: dict[str, str] = {}
         for dialect in dialects:
-            kinds = _column_types(dialect, style, verbatim(dialect.names)) | kinds
+            if not kinds.keys() >= set(dialect.names):  # the first file that has a column decides
+                kinds = _column_types(dialect, style, verbatim(dialect.names)) | kinds
         logger.info("Parsing %s", files[0] if len(files) == 1 else f"{len(files):,} files")
-        spools = _parse_all(files, dialects, style, kinds, scratch.path)
-        parts = [_open_spool(*each) for each in zip(spools, files, dialects, strict=True)]
+        parts = _parse_all(files, dialects, style, kinds, scratch.path)
         if partitions:
             parts = [
                 (replace(part, constants=own), schema) for (part, schema), own in zip(parts, partitions, strict=True)
@@ -84,7 +87,7 @@ class CsvFiles(ParquetFiles):
     def _record_type(self, name: str) -> pa.DataType:
         if not is_text(self._types[name]):
             return self._types[name]
-        groups = (part.read([name], rows)[0] for part, rows in self._groups(name))
+        groups = (part.read([name], rows)[0] for part, rows in groups_with(self._reader.parts, name))
         return exact_integer_type(groups) or self._types[name]
 
 
@@ -95,29 +98,32 @@ class _Unquoted(str):
 
 def _parse_all(
     files: list[Location], dialects: list[Dialect], style: NumberFormat, kinds: dict[str, str], scratch: Path
-) -> list[Path]:
+) -> list[tuple[Part, pa.Schema]]:
     """A column that has a long whole number in any file is text in all of them."""
-    spools = [scratch / f"{index}.parquet" for index in range(len(files))]
+    spools, rounded = Location.of(scratch / "rows.arrow"), set[str]()
 
-    def parse_each() -> list[str]:
-        return [
-            name
-            for file, dialect, spool in zip(files, dialects, spools, strict=True)
-            for name in parse_csv(connection, file, dialect, style, [kinds[name] for name in dialect.names], spool)
-        ]
+    def parse(index: int) -> tuple[Part, pa.Schema]:
+        file, dialect = files[index], dialects[index]
+        own = [kinds[name] for name in dialect.names]
+        if regular := parse_regular(file, dialect, style, own, spools):
+            return regular
+        rounded.update(parse_csv(connection(), file, dialect, style, own, spool := scratch / f"{index}.parquet"))
+        part, schema = open_part(Location.of(spool), file)
+        stored = dict(zip(dialect.names, schema.names, strict=True))
+        return replace(part, stored=stored), pa.schema(zip(dialect.names, schema.types, strict=True))
 
-    with connect(scratch) as connection:
-        if rounded := parse_each():
-            is_rounded = name_finder(sorted(set(rounded)))
+    with ExitStack() as stack:
+        connection = cache(lambda: stack.enter_context(connect(scratch)))
+        parsed = [*map(parse, range(len(files)))]
+        if rounded:
+            is_rounded = name_finder(sorted(rounded))
             kinds = {name: TEXT if kind == NUMBERS and is_rounded(name) else kind for name, kind in kinds.items()}
-            parse_each()
-    return spools
-
-
-def _open_spool(spool: Path, file: Location, dialect: Dialect) -> tuple[Part, pa.Schema]:
-    part, schema = open_part(Location.of(spool), file)
-    part = replace(part, stored=dict(zip(dialect.names, schema.names, strict=True)), first_line=dialect.skip + 1)
-    return _without_total(part, dialect), pa.schema(zip(dialect.names, schema.types, strict=True))
+            spools.remove()
+            parsed = [*map(parse, range(len(files)))]
+    return [
+        (_without_total(replace(part, first_line=dialect.skip + 1), dialect), schema)
+        for (part, schema), dialect in zip(parsed, dialects, strict=True)
+    ]
 
 
 def _column_types(dialect: Dialect, style: NumberFormat, verbatim: Sequence[str]) -> dict[str, str]:

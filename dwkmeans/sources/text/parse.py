@@ -12,16 +12,16 @@ import duckdb
 
 from dwkmeans.errors import InputError
 from dwkmeans.sources.numbers import NumberFormat
+from dwkmeans.sources.scratch import OWNER_ONLY
 from dwkmeans.sources.text.dialect import Dialect
 from dwkmeans.sources.text.head import BYTE_ORDER_MARK, compression_of, open_bytes
 from dwkmeans.storage.locations import Location
 
-GROUP_CELLS, MOST_GROUP_ROWS = 2_000_000, 122_880
+GROUP_CELLS, FEWEST_GROUP_ROWS, MOST_GROUP_ROWS = 2_000_000, 2048, 122_880
 #: DuckDB's buffers grow with the longest row that it must allow, so the larger limit is for a second try.
 USUAL_ROW_BYTES, MOST_ROW_BYTES = 4 << 20, 128 << 20
 #: A double holds every whole number below this, which has 16 digits.
 EXACT_LIMIT, LONG_WHOLE = 2**53, r"[+-]?\d{16,}"
-OWNER_ONLY = 0o600
 #: How a column is parsed. In words, only an empty cell is missing: NA may be Namibia.
 NUMBERS, TEXT, WORDS = "numbers", "text", "words"
 
@@ -51,7 +51,7 @@ def parse_csv(
             _copy(connection, text, dialect, style, kinds, spool)
             return _rounded(connection, text, dialect, kinds, spool)
         except duckdb.ConversionException:  # a late oddity: as text, each column gets judged by itself
-            _copy(connection, text, dialect, style, [TEXT if kind == NUMBERS else kind for kind in kinds], spool)
+            _copy(connection, text, dialect, style, without_numbers(kinds), spool)
             return []
 
     tidy = spool.with_suffix(".csv")
@@ -77,13 +77,36 @@ def _is_ready_to_parse(file: Location, dialect: Dialect) -> bool:
 
 
 def _write_tidy(file: Location, dialect: Dialect, tidy: Path) -> None:
-    """In UTF-8 with one kind of line end. The lines above the data stay as fillers, so that errors count rightly."""
+    """In UTF-8. The lines above the data stay as fillers, so that errors count rightly."""
     tidy.touch(OWNER_ONLY)
-    with open_bytes(file) as stream, tidy.open("w", encoding="utf-8", newline="") as target:
+    with tidy_lines(file, dialect) as lines, tidy.open("w", encoding="utf-8", newline="") as target:
+        target.write("-\n" * dialect.skip)
+        target.writelines(lines)
+
+
+@contextlib.contextmanager
+def tidy_lines(file: Location, dialect: Dialect) -> Iterator[Iterator[str]]:
+    """The lines of data, with one kind of line end."""
+    with open_bytes(file) as stream:
         source = io.TextIOWrapper(stream, dialect.encoding)
         lines = chain([source.readline().removeprefix(BYTE_ORDER_MARK)], source)
-        target.write("-\n" * dialect.skip)
-        target.writelines(dialect.syntax.tidy(islice(lines, dialect.skip, None)))
+        yield dialect.syntax.tidy(islice(lines, dialect.skip, None))
+
+
+def without_numbers(kinds: list[str]) -> list[str]:
+    return [TEXT if kind == NUMBERS else kind for kind in kinds]
+
+
+def group_rows(width: int, fewest: int = FEWEST_GROUP_ROWS) -> int:
+    return max(min(GROUP_CELLS // width, MOST_GROUP_ROWS), fewest)
+
+
+def marks_of(dialect: Dialect, style: NumberFormat, kinds: list[str]) -> tuple[str, list[str]]:
+    """The decimal mark and those of a missing cell. DuckDB's reader takes none that holds the delimiter."""
+    if WORDS in kinds:  # the query applies them
+        return style.decimal, style.missing
+    decimal = style.decimal if style.decimal != dialect.delimiter else "."
+    return decimal, [word for word in style.missing if dialect.delimiter not in word]
 
 
 def _reading(text: _Text, dialect: Dialect, types: list[str], more: str = "") -> tuple[str, dict[str, Any]]:
@@ -107,7 +130,6 @@ def _no_glob(path: str) -> str:
 
 
 def _copy(connection: Any, text: _Text, dialect: Dialect, style: NumberFormat, kinds: list[str], spool: Path) -> None:
-    group_rows = max(min(GROUP_CELLS // len(kinds), MOST_GROUP_ROWS), 2048)
     # The reader's marks for a missing cell hold for all columns or none, so beside words the query applies them.
     has_words = WORDS in kinds
     selection = ", ".join(_converted(f"c{at}", kind, style) for at, kind in enumerate(kinds)) if has_words else "*"
@@ -115,17 +137,18 @@ def _copy(connection: Any, text: _Text, dialect: Dialect, style: NumberFormat, k
     reading, arguments = _reading(text, dialect, types, ", decimal_separator = $decimal, nullstr = $missing")
     query = f"""
         copy (select {selection} from {reading}) to $spool (
-            format parquet, compression uncompressed, dictionary_size_limit 0, row_group_size {group_rows},
-            use_tmp_file false
+            format parquet, compression uncompressed, dictionary_size_limit 0,
+            row_group_size {group_rows(len(kinds))}, use_tmp_file false
         )
     """
+    decimal, missing = marks_of(dialect, style, kinds)
     arguments |= {
-        "decimal": style.decimal if style.decimal != dialect.delimiter else ".",
-        "missing": "" if has_words else [word for word in style.missing if dialect.delimiter not in word],
+        "decimal": "." if has_words else decimal,
+        "missing": "" if has_words else missing,
         "spool": str(spool),
     }
     spool.touch(OWNER_ONLY)  # DuckDB writes into it, and it keeps its mode
-    connection.execute(query, arguments | ({"marks": style.missing} if "$marks" in selection else {}))
+    connection.execute(query, arguments | ({"marks": missing} if "$marks" in selection else {}))
 
 
 def _rounded(connection: Any, text: _Text, dialect: Dialect, kinds: list[str], spool: Path) -> list[str]:
