@@ -39,12 +39,12 @@ def write_in_any_order(blocks: Blocks, sink: Sink, place: Location, merge: Merge
 def write_in_order(blocks: Blocks, write: Callable[..., None], place: Location, merge: Merge, title: str) -> Any:
     """`write(place, tables)` takes the Arrow tables of all blocks."""
     if current_client() and _workers_reach(place):
-        from dwkmeans.storage.spool import Spool
+        from dwkmeans.storage.parts import Parts
 
-        (spool := Spool(_beside(place))).create()
-        summary = _write_in_tasks(blocks, spool, merge, title)
-        Blocks.hold([blocks.edges], blocks.edges[[0, -1]]).map(partial(_join, spool, write, place)).collect()
-        spool.folder.remove()
+        (parts := Parts(_beside(place))).create()
+        summary = _write_in_tasks(blocks, parts, merge, title)
+        Blocks.hold([blocks.edges], blocks.edges[[0, -1]]).map(partial(_join, parts, write, place)).collect()
+        parts.folder.remove()
         return summary
     summaries = Tree(merge)
 
@@ -80,8 +80,8 @@ def _merge_pairs(sink: Sink, merge: Merge, parts: Sequence[tuple[Any, Any]]) -> 
     return sink.merge(unwritten), merge(summaries)
 
 
-def _join(spool: Any, write: Callable[..., None], place: Location, edges: np.ndarray) -> None:
-    write(place, spool.tables(slices(edges)))
+def _join(parts: Any, write: Callable[..., None], place: Location, edges: np.ndarray) -> None:
+    write(place, parts.tables(slices(edges)))
 
 
 def _beside(place: Location) -> Location:

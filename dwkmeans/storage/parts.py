@@ -11,7 +11,7 @@ MARKER = "open"
 
 
 @dataclass(frozen=True)
-class Spool:
+class Parts:
     folder: Location
 
     def create(self) -> None:
