@@ -25,7 +25,7 @@ def test_the_same_rows_change_nothing(table):
     np.testing.assert_array_equal(again.labels_, first.labels_)
     np.testing.assert_array_equal(again.cluster_centers_, first.cluster_centers_)
     pd.testing.assert_frame_equal(again.describe_features(), first.describe_features())
-    assert again.n_passes_ == 3
+    assert again.n_passes_ == 2
 
 
 def test_labels_last_from_month_to_month():

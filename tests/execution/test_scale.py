@@ -4,6 +4,7 @@ import pickle
 import tracemalloc
 from collections import Counter
 from functools import partial
+from operator import attrgetter, itemgetter
 
 import dask
 import dask.local
@@ -20,9 +21,12 @@ from dwkmeans.execution import memory
 from dwkmeans.execution.blocks import Blocks
 from dwkmeans.execution.memory import BlockSize, block_size, cluster_capacity
 from dwkmeans.execution.table import Table
+from dwkmeans.execution.tree import FAN_IN, fold
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Column, Log, Schema, Transform
+from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Block
+from dwkmeans.scan.labeller import Labeller
 
 
 class CountingStore(WrapperStore):
@@ -36,8 +40,8 @@ class CountingStore(WrapperStore):
 @pytest.mark.parametrize(
     ("options", "passes"),
     [
-        ({"cache": False}, 3),
-        ({"cache": False, "n_clusters": (2, 6)}, 3),
+        ({"cache": False}, 2),
+        ({"cache": False, "n_clusters": (2, 6)}, 2),
         ({"cache": True}, 1),
         ({"cache": False, "solver": "dask-ml"}, 13),
     ],
@@ -48,11 +52,11 @@ def test_passes_counted_at_the_store(large, options, passes):
     model = WKMeans(**{"n_clusters": 4, "random_state": 0} | options).fit(array)
     model.describe(), model.transform(array), model.predict(array), model.labels_, model._repr_html_()
     assert set(CountingStore.reads.values()) == {passes} and len(CountingStore.reads) == 12
-    assert model.n_passes_ == max(passes, 3)
+    assert model.n_passes_ == max(passes, 2)
 
 
 def test_a_table_with_no_clusters_takes_few_passes():
-    assert WKMeans(8, random_state=0).fit(np.random.default_rng(0).standard_normal((200_000, 12))).n_passes_ <= 10
+    assert WKMeans(8, random_state=0).fit(np.random.default_rng(0).standard_normal((200_000, 12))).n_passes_ <= 4
 
 
 def graph_of_a_pass(n_blocks):
@@ -73,10 +77,21 @@ def _zeros(width, rows):
     return np.zeros((rows.stop - rows.start, width))
 
 
-def test_a_pass_has_fewer_tasks_than_blocks_and_carries_the_centres_once():
-    tasks, nbytes = graph_of_a_pass(1000)
-    assert tasks < 0.3 * 1000
-    assert nbytes < 500 * 1000
+def test_the_graph_of_a_pass_follows_the_threads_and_carries_the_centres_once():
+    (few_tasks, few_bytes), (tasks, nbytes) = graph_of_a_pass(64), graph_of_a_pass(4096)
+    assert tasks == few_tasks < 40
+    assert few_bytes < 60_000 and nbytes - few_bytes < 20 * 4096
+
+
+@given(st.integers(1, 300), st.sampled_from([1, 3, 100]))
+def test_spans_merge_in_the_tree_of_single_blocks(n_blocks, threads):
+    expected = level = list(range(n_blocks))
+    while len(level) > 1:
+        groups = (level[at : at + FAN_IN] for at in range(0, len(level), FAN_IN))
+        expected = level = [tuple(group) if len(group) > 1 else group[0] for group in groups]
+    with dask.config.set(num_workers=threads, scheduler="sync"):
+        found = Blocks.read(attrgetter("start"), np.arange(n_blocks + 1)).reduce(tuple, "")
+    assert found == fold(tuple, range(n_blocks)) == expected[0]
 
 
 def test_batching_blocks_into_tasks_changes_no_bit():
@@ -116,7 +131,9 @@ def test_a_pass_stays_within_the_memory_formula(tmp_path, shape, chunks, k):
     table = data.table(data.features, data.plan(data.features, size))
     transform = Transform((-9.0, 9.0), (-5.0, 5.0), Log(0.0, 1.0))
     schema = Schema(tuple(Column(name, transform=transform) for name in data.features))
-    run = partial(table.describe, schema, np.empty(0, int), Clusters(values[:k].astype(float), np.ones(shape[1])))
+    labeller = Labeller(schema, Clusters(values[:k].astype(float), np.ones(shape[1])))
+    described = table.blocks.map(labeller.describe, table.among_blocks(np.empty(0, int))).map(itemgetter(1))
+    run = partial(described.reduce, ClusterStats.merge, "")
     with dask.config.set(scheduler="sync"):
         run()
         tracemalloc.start()

@@ -127,7 +127,7 @@ def test_other_settings(options):
 def test_clear_clusters_take_the_reads_of_a_dense_table():
     matrix, labels = Counts(30_000, 3000, 8, 0.1).arrays()
     model = fit(matrix, 8)
-    assert model.n_passes_ == fit(blobs(120_000)[0]).n_passes_ == 4 and ari(labels, model.labels_) > 0.999
+    assert model.n_passes_ == fit(blobs(120_000)[0]).n_passes_ == 3 and ari(labels, model.labels_) > 0.999
 
 
 def test_noise_shows_no_structure():

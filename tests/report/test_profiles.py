@@ -55,7 +55,7 @@ def test_a_large_table_has_exact_moments_and_marked_estimates_on_any_scheduler(c
     (table := amounts(120_000)).to_parquet(tmp_path / "t.parquet", row_group_size=10_000)
     model = fit(tmp_path / "t.parquet")
     assert_exact_moments(model, table)
-    assert model.profiles().quartiles_estimated.all() and model.n_passes_ == 2 + model.n_iter_
+    assert model.profiles().quartiles_estimated.all() and model.n_passes_ == 1 + len(model.history_)
     medians = table.groupby(np.asarray(model.labels_)).spend.median()
     np.testing.assert_allclose(by_number(model.profiles(), "median").spend, medians, rtol=0.05)
     with dask.config.set(scheduler="threads"):

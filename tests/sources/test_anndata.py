@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import zarr
 from cells import Counts
+from rounds import before_each_round
 from scipy import sparse
 from tables import ari
 
@@ -116,7 +117,7 @@ def test_a_cluster_and_a_resumed_fit_give_the_same_bits(client, tmp_path, monkey
     model.fit(table).save(tmp_path / "cluster.json")
     with dask.config.set(scheduler="threads"):
         with monkeypatch.context() as patch, pytest.raises(AttributeError):
-            patch.setattr(Table, "describe", lambda *_: None.stopped)
+            before_each_round(patch, lambda: None.stopped)
             model.fit(table)
         monkeypatch.delattr(Table, "survey")
         model.fit(table).save(tmp_path / "resumed.json")

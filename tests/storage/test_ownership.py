@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
+from rounds import before_each_round
 from tables import frame, store
 
 from dwkmeans import InputError, WKMeans, open_table
-from dwkmeans.execution.table import Table
 
 FORMAT_1 = Path(__file__).parents[1] / "format-1"
 TABLE = frame()[0]
@@ -110,7 +110,7 @@ def test_a_checkpoint_is_for_its_owner_alone(cli, monkeypatch):
         return stat.S_IMODE(path.stat().st_mode) & 0o077
 
     with monkeypatch.context() as patch:
-        patch.setattr(Table, "scan", look)
+        before_each_round(patch, look)
         cli("fit t.csv -k 3 -o run", code=4)
     assert Path("run/.unfinished/survey.npz").exists() and not open_to_others
     cli("fit t.csv -k 3 -o run")
@@ -178,8 +178,7 @@ def test_a_changed_input_is_noticed(tmp_path, monkeypatch, name, moment):
 
     save(TABLE)
     if moment == "between passes":
-        sweep = Table.scan
-        monkeypatch.setattr(Table, "scan", lambda *arguments: save(TABLE[::-1]) or sweep(*arguments))
+        before_each_round(monkeypatch, lambda: save(TABLE[::-1]))
     with pytest.raises(InputError, match=f"{name}.* changed"):
         labels = WKMeans(3, cache=False).fit(path).labels_
         assert moment == "before lazy labels" and os.path.exists(path)

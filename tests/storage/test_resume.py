@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
+from rounds import before_each_round
 from services import DWKMEANS, wait_until
 from tables import blobs, mixed, store
 
@@ -40,18 +41,13 @@ def contents(folder):
 def sweeps(monkeypatch):
     """Counts the passes after the survey, and fails the one whose number is `fail_at`."""
 
-    def counted(real):
-        def run(*arguments):
-            sweep.count += 1
-            if sweep.count == sweep.fail_at:
-                raise OSError("stopped")
-            return real(*arguments)
-
-        return run
+    def count():
+        sweep.count += 1
+        if sweep.count == sweep.fail_at:
+            raise OSError("stopped")
 
     sweep = SimpleNamespace(count=0, fail_at=None)
-    for name in ("scan", "describe"):
-        monkeypatch.setattr(Table, name, counted(getattr(Table, name)))
+    before_each_round(monkeypatch, count)
     return sweep
 
 
@@ -77,6 +73,13 @@ def assert_resumes_to_the_same_bits(model, table, fail_at, tmp_path, sweeps, mon
     monkeypatch.delattr(Table, "survey")
     model.fit(table).save(tmp_path / "resumed.json")
     assert (tmp_path / "resumed.json").read_text() == (tmp_path / "unbroken.json").read_text()
+
+
+def test_a_fit_that_is_stopped_after_its_survey_keeps_its_pilot(tmp_path, sweeps, monkeypatch):
+    path = store(tmp_path / "t.zarr", blobs(70_000)[0])
+    model = WKMeans(4, random_state=0)
+    assert_resumes_to_the_same_bits(model, path, 1, tmp_path, sweeps, monkeypatch)
+    assert model.n_passes_ == 2
 
 
 @pytest.mark.parametrize("fail_at", [1, 2])

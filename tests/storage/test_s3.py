@@ -10,11 +10,11 @@ import pytest
 import s3fs
 import tomli_w
 import zarr
+from rounds import before_each_round
 from services import Services
 from tables import ari, frame, store
 
 from dwkmeans import InputError, WKMeans, open_table
-from dwkmeans.execution.table import Table
 from dwkmeans.storage.checkpoint import OWN_FOLDER
 from dwkmeans.storage.lease import lease
 from dwkmeans.storage.locations import Location, redact
@@ -59,7 +59,7 @@ def test_a_run_resumes_and_overwrites_and_holds_no_secret(bucket, options, s3, c
         raise OSError(f"refused {options['secret']}")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Table, "scan", leak)
+        before_each_round(patch, leak)
         texts = [*vars(cli(line, code=4)).values(), *s3.cat(f"{bucket}/run", recursive=True, on_error="omit").values()]
     assert any(path.endswith("survey.npz") for path in s3.find(f"{bucket}/run"))
     assert "Resuming" in cli(line).err
@@ -138,8 +138,8 @@ def test_an_outage_is_one_message(cli, tmp_path, monkeypatch, name):
         store("t.zarr", TABLE.to_numpy())
         (s3 := s3fs.S3FileSystem(**options)).mkdir("data")
         s3.put(name, f"data/{name}", recursive=True)
-        sweep, server = Table.scan, services.s3_process
-        monkeypatch.setattr(Table, "scan", lambda *given: (server.kill(), server.wait(), sweep(*given))[-1])
+        server = services.s3_process
+        before_each_round(monkeypatch, lambda: (server.kill(), server.wait()))
         line = f"fit s3://data/{name} -k 3 -o s3://data/run --cache no --config s3.toml -q"
         for _ in range(2):  # in mid-fit, and from the start
             (error,) = cli(line, code=4).err.splitlines()
