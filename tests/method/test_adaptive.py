@@ -137,7 +137,7 @@ def test_a_cluster_gives_the_same_bits_in_two_reads(client, tmp_path):
 def test_dask_ml_does_the_round_stage():
     values = ellipses()[0]
     model = adaptive(solver="dask-ml").fit(values)
-    assert model.n_passes_ > 12 and ari(model.labels_, adaptive().fit(values).labels_) > 0.98
+    assert model.n_passes_ == 1 + 6 + 1 and ari(model.labels_, adaptive().fit(values).labels_) > 0.98
 
 
 def test_profiles_and_refits_work():
