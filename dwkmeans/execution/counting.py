@@ -11,7 +11,7 @@ from dwkmeans.sources.arrays.axes import FeatureDim, feature_axis
 
 
 def count_partitions(count: Callable[[Any], Any], partitions: Sequence[Any]) -> list[Any]:
-    unknown_edges = np.zeros(1, int)
+    unknown_edges = np.zeros(len(partitions) + 1, int)
     return Blocks.of_delayed(partitions, unknown_edges).map(count).collect("Counting rows")
 
 

@@ -26,8 +26,8 @@ def write_anndata(
     store = place.zarr_store(read_only=False)
     zarr.open_group(store, mode="a", attributes=_encoding("anndata", "0.1.0") | {MARK: ["X", "obs", "var"]})
     _write_matrix(store, matrices, (n_rows, len(names)))
-    _write_frame(store, "var", [], len(names), None, names)
-    _write_frame(store, "obs", obs, n_rows, row_names, None if row_names else [*map(str, range(n_rows))])
+    _write_frame(place, "var", [], len(names), None, names)
+    _write_frame(place, "obs", obs, n_rows, row_names, None if row_names else [*map(str, range(n_rows))])
 
 
 def _encoding(kind: str, version: str) -> dict[str, Any]:
@@ -50,8 +50,9 @@ def _write_matrix(store: Any, matrices: Iterable[Any], shape: tuple[int, int]) -
 
 
 def _write_frame(
-    store: Any, path: str, tables: Iterable[Any], n_rows: int, index: str | None, labels: Sequence[str] | None
+    place: Location, path: str, tables: Iterable[Any], n_rows: int, index: str | None, labels: Sequence[str] | None
 ) -> None:
+    store = place.zarr_store(read_only=False)
     group = zarr.open_group(store, path=path, mode="a")
     writers: dict[str, ColumnWriter] = {}
     if labels is not None:
@@ -60,7 +61,7 @@ def _write_frame(
         if not writers:
             check_names(table.column_names)
             writers = {
-                field.name: ColumnWriter(store, f"{path}/{field.name}", field.type, n_rows) for field in table.schema
+                field.name: ColumnWriter(place, f"{path}/{field.name}", field.type, n_rows) for field in table.schema
             }
         for name, writer in writers.items():
             writer.append(table[name])

@@ -89,7 +89,7 @@ def test_a_steered_fit_with_categories_resumes_to_the_same_bits(tmp_path, sweeps
     assert_resumes_to_the_same_bits(model, table, fail_at, tmp_path, sweeps, monkeypatch)
 
 
-@pytest.mark.parametrize(("solver", "fail_at"), [("fused", 1), ("dask-ml", 2), ("dask-ml", 3)])
+@pytest.mark.parametrize(("solver", "fail_at"), [("fused", 1), ("dask-ml", 1), ("dask-ml", 2)])
 def test_an_adaptive_fit_resumes_to_the_same_bits(tmp_path, sweeps, solver, fail_at, monkeypatch):
     table, model = mixed(3000)[0], WKMeans(3, random_state=0, shape="adaptive", solver=solver)
     assert_resumes_to_the_same_bits(model, table, fail_at, tmp_path, sweeps, monkeypatch)
@@ -118,7 +118,7 @@ def test_a_checkpoint_leaves_other_files_alone(tmp_path):
 def test_a_resumed_fit_keeps_the_schema_and_the_start_that_it_stored(tmp_path, sweeps, monkeypatch):
     values = np.c_[np.exp(VALUES[:5000, 0]), VALUES[:5000, 1:]]
     expected = WKMeans(5, random_state=0).fit(values)
-    sweeps.fail_at, model = sweeps.count + 2, WKMeans(5, random_state=0, checkpoint=tmp_path)
+    sweeps.fail_at, model = sweeps.count + 1, WKMeans(5, random_state=0, checkpoint=tmp_path)
     with pytest.raises(OSError, match="stopped"):
         model.fit(values)
     monkeypatch.delattr("dwkmeans.method.fresh_fit.prepare")
