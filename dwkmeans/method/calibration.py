@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.sampling import Samples
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Schema, level_key
@@ -15,7 +14,7 @@ from dwkmeans.model.stages import Pilot, Start
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import assign, scanner_of, sweep
+from dwkmeans.scan.scanner import assign, scanner_of, sweep_sample
 from dwkmeans.scan.transforms import Transformer
 
 #: A pilot is of use if this share of the rows lies in the same cluster as most others of their pilot cluster.
@@ -42,7 +41,7 @@ class Calibration:
         return Calibration(table.shifts - sample.shifts, *per_cell(table) - per_cell(sample))
 
     def sweep(self, sample: Sample, clusters: Clusters) -> ClusterStats:
-        found = sweep(sample, clusters)
+        found = sweep_sample(sample, clusters)
         moved = replace(found, sums=found.sums + found.present * self.shifts)
         within = np.maximum(found.within + found.column_counts * self.squares, 0)
         absolutes = np.maximum(found.absolutes + found.column_counts * self.absolutes, 0)
@@ -69,7 +68,7 @@ def from_pilot(pilot: Pilot, survey: Survey, samples: Samples, start: Start) -> 
     shifts = np.where(places >= 0, (table_means - sample_means)[:, places], 0)
 
     # A level's indicator varies by a half at most.
-    within = np.minimum(Scaling.of(start.schema, 0).deviation, np.sqrt(ratio(table.within, table.column_counts)))
+    within = np.minimum(start.schema.scales[1], np.sqrt(ratio(table.within, table.column_counts)))
     deviations = np.append(within, np.full(len(clusters.owners), 0.5))
     counts = np.maximum(np.bincount(labels[labels >= 0], minlength=len(clusters)), 1)
     is_chance = np.abs(shifts) <= MOST_ERRORS * deviations / np.sqrt(counts)[:, None]

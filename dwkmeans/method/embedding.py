@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dwkmeans.model.schema import Schema
-from dwkmeans.scan.block import Sample
-from dwkmeans.scan.column_kernels import indicate
+from dwkmeans.scan.block import Sample, frozen
+from dwkmeans.scan.column_kernels import standardize
 
 #: A rarer level holds too little of its category's variance to steer a start.
 MOST_LEVELS = 32
@@ -24,20 +24,18 @@ class Embedding:
     @staticmethod
     def of(schema: Schema, sample: Sample) -> Embedding:
         """Of the features that vary, or of the first if none does. `sample` is transformed."""
-        columns = []
-        for at, column in enumerate(schema.features):
-            if column.scale.deviation and column.is_category:
-                shares = level_shares(sample, at, len(column.levels) + 1)
-                levels, deviation = (
-                    np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)],
-                    column.scale.deviation,
-                )
-                if len(levels) == 2:  # the second indicator would only repeat the first
-                    levels, deviation = levels[:1], deviation / np.sqrt(2)
-                columns += [(at, level, shares[level], deviation) for level in levels[:MOST_LEVELS]]
-            elif column.scale.deviation:
-                columns.append((at, -1, column.scale.mean, column.scale.deviation))
-        features, levels, mean, deviation = np.array(columns or [(0, -1, 0, np.inf)]).T
+        mean, deviation, _ = schema.scales
+        is_category = np.bincount(schema.level_owners, minlength=len(mean)) > 0
+        numbers = np.flatnonzero((deviation > 0) & ~is_category)
+        parts = [np.array([numbers, np.full(len(numbers), -1), mean[numbers], deviation[numbers]])]
+        for at in np.flatnonzero((deviation > 0) & is_category).tolist():
+            shares, spread = level_shares(sample, at, len(schema.features[at].levels) + 1), deviation[at]
+            levels = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_LEVELS)]
+            if len(levels) == 2:  # the second indicator would only repeat the first
+                levels, spread = levels[:1], spread / np.sqrt(2)
+            parts.append(np.array(np.broadcast_arrays(at, levels, shares[levels], spread)))
+        columns = np.hstack(parts) if any(part.size for part in parts) else np.array([[0], [-1], [0], [np.inf]])
+        features, levels, mean, deviation = columns.take(np.argsort(columns[0], kind="stable"), axis=1)
         return Embedding(features.astype(int), levels.astype(int), mean, deviation)
 
     @property
@@ -45,10 +43,9 @@ class Embedding:
         return np.where(self.levels < 0, 1, self.mean * (1 - self.mean) / self.deviation**2)
 
     def points(self, values: np.ndarray) -> np.ndarray:
-        cells = values.take(self.features, axis=1)
-        if (self.levels >= 0).any():
-            indicate(cells, self.levels.astype(cells.dtype))
-        return ((cells - self.mean) / self.deviation).astype(values.dtype, copy=False)
+        points = np.empty((len(values), len(self.features)), np.float32)
+        standardize(frozen(values), self.features, self.levels, self.mean, 1 / self.deviation, points)
+        return points
 
     def whole(self, columns: np.ndarray) -> np.ndarray:
         """A mask of columns, widened to all the levels of each category in it."""

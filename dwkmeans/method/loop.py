@@ -20,7 +20,7 @@ from dwkmeans.model.stages import State, Weights
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
 from dwkmeans.scan.levels import with_indicators
-from dwkmeans.scan.scanner import assign, sweep
+from dwkmeans.scan.scanner import assign, sweep_sample
 
 #: Gives statistics about the centres of these clusters, or about better ones that it found.
 Solver = Callable[[Clusters], ClusterStats]
@@ -102,7 +102,9 @@ class Loop:
         is_rehearsed = self.conclude and len(state.history) <= REHEARSED_UPDATES
         if not is_rehearsed or self.sample_is_whole or self.is_refit:
             return centers, weights
-        return self._rehearse(centers, weights, Calibration.between(sweep(self.sample, state.clusters), state.stats))
+        return self._rehearse(
+            centers, weights, Calibration.between(sweep_sample(self.sample, state.clusters), state.stats)
+        )
 
     def _rehearse(self, centers: np.ndarray, weights: Weights, calibration: Calibration) -> tuple[np.ndarray, Weights]:
         solve, steps = partial(calibration.sweep, self.sample), min(self.max_iter, REHEARSED_STEPS)

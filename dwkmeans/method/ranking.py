@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from dwkmeans.method.embedding import Embedding
-from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.search.correlation import relatedness, unit_columns
 from dwkmeans.method.selection import forward_order, in_tiers
 from dwkmeans.model.settings import Settings
@@ -37,7 +36,7 @@ def rank(
 
     embedding = Embedding.of(schema, sample)
     units = unit_columns(Sample(embedding.points(values), weights))
-    influence = state.weights.factors[compared] * Scaling.of(schema, 0).deviation ** 2
+    influence = state.weights.factors[compared] * schema.scales[1] ** 2
     influence, closeness = influence[embedding.features] * embedding.variances, state.stats.explained.copy()
     closeness[compared] += embedding.averaged(relatedness(units, embedding, influence > 0), len(compared))
     importances = in_tiers(

@@ -69,10 +69,10 @@ def working_sample(survey: Survey) -> Sample:
 def _canonical(sample: Sample) -> Sample:
     """A whole table in an order of its own, with equal rows merged: its given order then changes nothing."""
     values, weights = sample
-    keys = np.where(np.isnan(values), np.inf, values)
     for width in (2, values.shape[1]):  # the first columns nearly always settle it
-        order = np.lexsort(keys[:, :width].T[::-1])
-        fresh = np.append(True, (keys[order[1:], :width] != keys[order[:-1], :width]).any(axis=1))
+        keys = np.where(np.isnan(values[:, :width]), np.inf, values[:, :width])
+        order = np.lexsort(keys.T[::-1])
+        fresh = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))
         if fresh.all():
             break
-    return Sample(values[order[fresh]], np.add.reduceat(weights[order], np.flatnonzero(fresh)))
+    return Sample(values.take(order[fresh], axis=0), np.add.reduceat(weights[order], np.flatnonzero(fresh)))

@@ -92,7 +92,7 @@ class Model:
     @cached_property
     def cluster_weights(self) -> np.ndarray:
         """(k, p) how much each feature counts in each cluster: its precision there, on z-scores. Each row sums to 1."""
-        clusters, variances = self.clusters, np.array([column.scale.deviation for column in self.schema.features]) ** 2
+        clusters, variances = self.clusters, self.schema.scales[1] ** 2
         weights = np.tile(clusters.factors * variances, (len(clusters), 1))
         if clusters.shapes:
             weights = clusters.used * variances / clusters.shapes.variances

@@ -1,5 +1,6 @@
 """What each column of a table is, and what a fit does with it."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -145,6 +146,14 @@ class Schema:
     def names(self) -> list[str]:
         """Of the features."""
         return [column.name for column in self.features]
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """(3, p) the means, the standard deviations and the mean absolute deviations of the features."""
+        cells = np.fromiter(itertools.chain.from_iterable(column.scale for column in self.features), float)
+        scales = cells.reshape(-1, 3).T.copy()
+        scales.flags.writeable = False
+        return scales
 
     @cached_property
     def level_owners(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dwkmeans.scan.numba_internals import kernel
+from dwkmeans.scan.numba_internals import kernel, step
 
 Array = np.ndarray
 
@@ -54,41 +54,79 @@ def add_moments(rows: Array, weights: Array, low: Array, high: Array, origin: Ar
             sizes[column] += abs(weighted)
 
 
+@step
+def _join(sets: Array, one: int, other: int) -> None:
+    left, right = one, other
+    while sets[left] != left:
+        left = sets[left]
+    while sets[right] != right:
+        right = sets[right]
+    sets[left] = sets[right] = sets[one] = sets[other] = min(left, right)
+
+
 @kernel
-def summarize_pairs(correlations: Array, first: int, skews: Array, limits: Array, sets: Array, result: Array) -> None:
+def join_forests(sets: Array, others: Array) -> None:
+    for column in range(len(sets)):
+        _join(sets, column, others[column])
+
+
+@kernel
+def summarize_pairs(
+    correlations: Array, first: int, skews: Array, limits: Array, sets: Array, lanes: Array, result: Array
+) -> None:
     """Summarise the squared correlations of the columns from `first` on, a row each, with all columns.
 
     `limits` has the squares above which two columns are linked, near-duplicates and copies. Copies add nothing
     to the largest square or the sum, and a pair of skewed columns counts for less. Linked columns join one set:
-    `sets` is a forest, in which each column points at an earlier one.
+    `sets` is a forest, in which each column points at an earlier one. Summing in `lanes` lets the loop vectorise.
     """
-    linked, near, same = limits[0], limits[1], limits[2]
+    linked, near, same, one, zero = limits[0], limits[1], limits[2], np.float32(1), np.float32(0)
+    largest, summed, total, n_near, n_same = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
     for row in range(len(correlations)):
-        own, cells = first + row, correlations[row]
-        largest = summed = total = 0.0
-        n_near = n_same = 0
-        for other in range(len(cells)):
+        own, cells, skew = first + row, correlations[row], skews[first + row]
+        itself, cells[own] = cells[own] ** 2, 0
+        lanes[:] = 0
+        for start in range(0, len(cells), len(total)):
+            part, other_skews = cells[start : start + len(total)], skews[start : start + len(total)]
+            for at in range(len(part)):
+                square = part[at] * part[at]
+                total[at] += square
+                n_near[at] += one if square > near else zero
+                n_same[at] += one if square > same else zero
+            for at in range(len(part)):
+                square, damping = part[at] * part[at], one + skew * other_skews[at]
+                square = zero if square > same else square / (damping * damping)
+                largest[at] = square if square > largest[at] else largest[at]
+                summed[at] += square
+        result[2, own], result[3, own], result[4, own] = itself, itself > near, itself > same
+        for at in range(len(total)):
+            result[0, own] = max(result[0, own], largest[at])
+            for line in range(1, len(lanes)):
+                result[line, own] += lanes[line, at]
+        for other in range(own if result[0, own] > linked else 0):
             square = cells[other] * cells[other]
-            total += square
-            n_near, n_same = n_near + (square > near), n_same + (square > same)
-            square = 0.0 if square > same or other == own else square / (1 + skews[own] * skews[other]) ** 2
-            largest, summed = max(largest, square), summed + square
-            if square > linked and sets[own] != sets[other]:
-                left, right = own, other
-                while sets[left] != left:
-                    left = sets[left]
-                while sets[right] != right:
-                    right = sets[right]
-                sets[left] = sets[right] = sets[own] = sets[other] = min(left, right)
-        result[0, own], result[1, own], result[2, own] = largest, summed, total
-        result[3, own], result[4, own] = n_near, n_same
+            if linked * (one + skew * skews[other]) ** 2 < square <= same and sets[own] != sets[other]:
+                _join(sets, own, other)
+        cells[own] = np.sqrt(itself)
 
 
 @kernel
-def indicate(rows: Array, levels: Array) -> None:
-    """Replace each code by whether it is its column's level. A column with the level −1 holds numbers, and stays."""
-    for row in range(rows.shape[0]):
-        for column in range(rows.shape[1]):
-            cell = rows[row, column]
-            stays = (levels[column] < 0) | (cell != cell)
-            rows[row, column] = cell if stays else np.float32(cell == levels[column])
+def standardize(rows: Array, features: Array, levels: Array, mean: Array, unit: Array, points: Array) -> None:
+    """Each column of `points` is a feature, or whether it has a level if that is not −1, as (x − mean) · unit."""
+    for row in range(len(rows)):
+        cells, point = rows[row], points[row]
+        for at in range(len(point)):
+            cell = cells[np.uint32(features[at])]
+            value = cell if (levels[at] < 0) | (cell != cell) else np.float32(cell == levels[at])
+            point[at] = (value - mean[at]) * unit[at]
+
+
+@kernel
+def add_histograms(rows: Array, weights: Array, low: Array, bins_per_unit: Array, heights: Array) -> None:
+    """`heights` is (columns, bins). Cells outside the bins do not count."""
+    for row in range(len(rows)):
+        cells = rows[row]
+        for column in range(len(cells)):
+            place = (cells[column] - low[column]) * bins_per_unit[column]
+            if 0 <= place < heights.shape[1]:
+                heights[column, np.uint32(place)] += weights[row]

@@ -8,8 +8,10 @@ import numpy as np
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.block import Sample, frozen
 from dwkmeans.scan.column_kernels import add_moments, outline_columns
+from dwkmeans.scan.threads import in_threads, pieces
 
 SLAB_ROWS = 1000  # few enough to stay in the cache while they are turned into columns
+SORT_WORK = 100  # for each cell, in multiplications
 
 
 class Outline(NamedTuple):
@@ -31,15 +33,21 @@ class Moments(NamedTuple):
 def sorted_columns(values: np.ndarray) -> np.ndarray:
     """(p, n), with the missing cells last."""
     columns = np.empty(values.shape[::-1], values.dtype)
-    for start in range(0, len(values), SLAB_ROWS):
-        columns[:, start : start + SLAB_ROWS] = values[start : start + SLAB_ROWS].T
-    columns.sort(axis=1)
+
+    def sort(part: slice) -> None:
+        for start in range(0, len(values), SLAB_ROWS):
+            columns[part, start : start + SLAB_ROWS] = values[start : start + SLAB_ROWS, part].T
+        columns[part].sort(axis=1)
+
+    in_threads(sort, pieces(len(columns), SORT_WORK * values.size), SORT_WORK * values.size)
     return columns
 
 
 def quantiles(ordered: np.ndarray, shares: Sequence[float], *, fewest: int = 1) -> np.ndarray:
     """(shares, p) of `sorted_columns`, interpolated as pandas does. NaN for a column of under `fewest` cells."""
-    counts, columns = ordered.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1), np.arange(len(ordered))
+    counts, columns = np.full(len(ordered), ordered.shape[1]), np.arange(len(ordered))
+    has_holes = np.isnan(ordered[:, -1])
+    counts[has_holes] -= np.count_nonzero(np.isnan(ordered[has_holes]), axis=1)
     places = np.multiply.outer(shares, counts - 1)
     below, above = (ordered[columns, nearest(places).astype(int)].astype(float) for nearest in (np.floor, np.ceil))
     return np.where(counts >= fewest, below + (above - below) * (places % 1), np.nan)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dwkmeans.scan.nearest import GROUP, RANKS, find_nearest
 from dwkmeans.scan.numba_internals import kernel, step
 from dwkmeans.scan.shape_kernels import add_shapes
 from dwkmeans.scan.simd import (
@@ -18,22 +19,15 @@ from dwkmeans.scan.simd import (
     any_missing,
     cell,
     full_strip,
-    if_less,
     if_present,
     load,
     load_strip,
     magnitude,
     multiply_add,
-    prefetch,
     store,
     transpose,
     widen,
 )
-
-#: Centres that are compared with a strip of rows at once.
-GROUP = 4
-#: What is found for each row: the nearest centre, its distance, and that of the next.
-RANKS = 3
 
 Array = np.ndarray
 
@@ -57,15 +51,6 @@ def _find_usable(tile: Array, width: int, counted: Array, usable: Array) -> None
         for column in range(width):
             seen = if_present(load_strip(tile, column * TILE + row), seen + counted[column], seen)
         store(usable, row, seen)
-
-
-@step
-def _add_square(total: Any, strip: Any, center: float, holes: bool) -> Any:
-    # The difference itself is squared, since x² − 2xc + c² loses its digits far from the origin.
-    gap = strip - center
-    if holes:
-        gap = if_present(strip, gap, 0)
-    return multiply_add(gap, gap, total)
 
 
 @step
@@ -98,58 +83,6 @@ def _count_levels(labels: Array, weights: Array, levels: Any) -> None:
 
 
 @step
-def _rank(distance: Any, center: int, ranks: Any) -> Any:
-    """The nearest centre, its distance and that of the next, once this centre has had its turn."""
-    label, best, second = ranks
-    beaten = if_less(distance, best, best, distance)
-    return (
-        if_less(distance, best, center, label),
-        if_less(distance, best, distance, best),
-        if_less(beaten, second, beaten, second),
-    )
-
-
-@step
-def _nearest(
-    tile: Array, targets: Array, starts: Array, stride: int, holes: bool, found: Array, cells: Array, ahead: int
-) -> None:
-    """Put each row's nearest centre in found[0], and its two least squared distances in found[1] and found[2].
-
-    Any further rows of `found` get the distances to all centres.
-    The distances to each group of centres start from its part of `starts`, which lie `stride` apart.
-    """
-    width = targets.shape[1]
-    line, end = ahead, ahead + TILE * width
-    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
-        ranks = full_strip(tile, 0), full_strip(tile, np.inf), full_strip(tile, np.inf)
-        for group in range(len(targets)):
-            at = group * stride + row
-            a, b = load_strip(starts, at), load_strip(starts, at + TILE)
-            c, d = load_strip(starts, at + 2 * TILE), load_strip(starts, at + 3 * TILE)
-            for column in range(width):
-                strip = load_strip(tile, column * TILE + row)
-                a = _add_square(a, strip, targets[group, column, 0], holes)
-                b = _add_square(b, strip, targets[group, column, 1], holes)
-                c = _add_square(c, strip, targets[group, column, 2], holes)
-                d = _add_square(d, strip, targets[group, column, 3], holes)
-                # Fetch the next tile while the arithmetic runs. A branch here would spill the sums.
-                prefetch(cells, line)
-                prefetch(cells, line + 64 // cells.itemsize)
-                line = min(line + 128 // cells.itemsize, end)
-            first = GROUP * group
-            ranks = _rank(d, first + 3, _rank(c, first + 2, _rank(b, first + 1, _rank(a, first, ranks))))
-            if len(found) > RANKS:
-                at = (RANKS + first) * TILE + row
-                store(found, at, a)
-                store(found, at + TILE, b)
-                store(found, at + 2 * TILE, c)
-                store(found, at + 3 * TILE, d)
-        store(found, row, ranks[0])
-        store(found, TILE + row, ranks[1])
-        store(found, 2 * TILE + row, ranks[2])
-
-
-@step
 def _tally(
     cells: Array, start: int, width: int, labels: Array, weights: Array, centers: Array, holes: bool, totals: Any
 ) -> None:
@@ -178,7 +111,7 @@ def _tally(
 def assign_and_tally(
     rows: Array,
     row_weights: Array,
-    geometry: tuple[Array, Array, Array, Array, Array],
+    geometry: tuple[Array, ...],
     levels: tuple[Array, ...],
     shapes: tuple[Array, ...] | None,
     scratch: tuple[Array, Array, Array, Array, Array, Array],
@@ -190,7 +123,7 @@ def assign_and_tally(
     Empty `row_weights` count every row once. Empty `totals`, or empty arrays `by_row`, are not filled.
     Returns a row whose distance is infinite, or −1.
     """
-    origin, roots, counted, targets, centers = geometry
+    origin, roots, counted, columns, targets, centers = geometry
     has_levels, starts = len(levels[0]) > 0, levels[7]
     stride = GROUP * TILE if has_levels or shapes is not None else 0
     tile, last_tile, found, usable, tile_labels, weights = scratch
@@ -208,16 +141,17 @@ def assign_and_tally(
             cells, start = last_tile, 0
 
         holes = _stage(cells, start, width, origin, roots, tile)
+        ahead = cells, start + TILE * width, start + 2 * TILE * width
         if has_levels:
             _look_up(cells, start, size, width, levels)
         if shapes is not None:
             add_shapes(tile, holes, has_levels, shapes, starts)
         if holes:  # a constant argument makes a copy of the loop without the test
             _find_usable(tile, width, counted, usable)
-            _nearest(tile, targets, starts, stride, True, found, cells, start + TILE * width)
+            find_nearest(tile, columns, targets, starts, stride, True, found, ahead)
         else:
             usable[:] = 1
-            _nearest(tile, targets, starts, stride, False, found, cells, start + TILE * width)
+            find_nearest(tile, columns, targets, starts, stride, False, found, ahead)
         for row in range(size):
             tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
             lost = max(lost, first + row if found[1, row] == np.inf else -1)

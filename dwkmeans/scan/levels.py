@@ -17,6 +17,7 @@ class LevelTables:
             np.zeros((len(owners) + 1, padded), dtype),
             np.zeros((len(owners) + 1, len(clusters))),
         )
+        self._distances[:, len(clusters) :] = np.inf  # spare centres are never nearest
         #: For each centre and row of a tile, the distance over all categories. It stays 0 if there are none.
         starts = np.zeros((padded, TILE), dtype)
         scratch = np.empty((TILE, len(firsts)), np.int32), np.zeros((TILE, padded), dtype), starts

@@ -16,8 +16,8 @@ __all__ = ["array_data", "get_or_insert_function", "kernel", "step", "unpack_tup
 
 logger = logging.getLogger(__name__)
 
-# Without reference counts, a call that passes arrays costs no atomic operations.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+# Without reference counts, a call that passes arrays costs no atomic operations. A division has no check for 0.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def step(function: Callable[..., Any]) -> Any:

@@ -1,6 +1,7 @@
 """One read of some rows: their nearest centres, and statistics that merge by addition."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,11 +9,15 @@ from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Assignment, Block, Sample, frozen
-from dwkmeans.scan.kernels import GROUP, RANKS, assign_and_tally
+from dwkmeans.scan.kernels import assign_and_tally
 from dwkmeans.scan.levels import LevelTables
+from dwkmeans.scan.nearest import GROUP, RANKS
 from dwkmeans.scan.shapes import shape_tables
 from dwkmeans.scan.simd import LANES, TILE, aligned
 from dwkmeans.scan.sparse_scanner import SparseScanner
+from dwkmeans.scan.threads import in_threads, pieces
+
+TALLY_WORK = 25  # for each cell, in multiplications
 
 
 def scanner_of(
@@ -25,6 +30,15 @@ def scanner_of(
 
 def sweep(rows: Block | Sample, clusters: Clusters) -> ClusterStats:
     return scanner_of(rows, clusters, labelled=False).sweep(clusters.centers)
+
+
+def sweep_sample(sample: Sample, clusters: Clusters) -> ClusterStats:
+    """On all cores, since no Dask task runs meanwhile."""
+    if isinstance(sample.values, SparseRows):  # whose sums are too large to have one for each piece
+        return sweep(sample, clusters)
+    work = len(sample.weights) * (len(clusters) * clusters.used.sum() + TALLY_WORK * len(clusters.factors))
+    parts = [Sample(sample.values[rows], sample.weights[rows]) for rows in pieces(len(sample.weights), work)]
+    return ClusterStats.merge(in_threads(partial(sweep, clusters=clusters), parts, work))
 
 
 def assign(rows: Block | Sample, clusters: Clusters) -> Assignment:
@@ -52,6 +66,8 @@ class Scanner:
         self._origin, self._roots, self._counted = np.zeros((3, padded), dtype)
         self._roots[:p], self._counted[:p] = np.sqrt(clusters.factors), clusters.used
         self._roots[self._levels.features] = 0  # a code is no number
+        # Shapes give the whole cost, so that no column is left to compare.
+        self._columns = np.flatnonzero(self._roots * (not clusters.shapes))
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
         # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
         self._tables = aligned((3, padded // LANES, k, LANES), np.float64)
@@ -104,9 +120,8 @@ class Scanner:
         self._origin[:p] = np.sort(centers, axis=0)[k // 2]
         self._targets[:k] = (centers - self._origin[:p]) * self._roots[:p]
         shapes = self._clusters.shapes and shape_tables(self._clusters, self._clusters.shapes, self._targets)
-        # Shapes give the whole cost, so that no column is left to compare.
-        grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1)[:, : 0 if shapes else p].copy()
-        geometry = self._origin, self._roots, self._counted, grouped, self._tables[0]
+        grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).take(self._columns, axis=1)
+        geometry = self._origin, self._roots, self._counted, self._columns, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
         by_row = *self.assignment, self.table
         self.lost_row = assign_and_tally(

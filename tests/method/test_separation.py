@@ -61,7 +61,7 @@ def test_merging_by_inertia_is_wards_method(k):
     labels, factors = np.repeat(np.arange(12), rng.integers(1, 20, 12)), np.array([1, 9, 0.1])
     values = rng.standard_normal((12, 3))[labels]
     expected = means_of(values, fcluster(linkage(values * np.sqrt(factors), "ward"), k, "maxclust") - 1)
-    found = merge_by_inertia(stats_of(values, labels), k, factors)
+    found = merge_by_inertia(means_of(values, labels) * np.sqrt(factors), np.bincount(labels), k) / np.sqrt(factors)
     np.testing.assert_allclose(found[found[:, 0].argsort()], expected[expected[:, 0].argsort()])
 
 
@@ -70,4 +70,4 @@ def test_merging_by_separation_keeps_the_small_clusters_that_ward_joins():
     fine = stats_of(values, np.r_[HALVES, np.repeat([2, 3], 100)])
     expected = means_of(values, np.repeat([0, 1, 2], [len(NORMAL), 100, 100]))
     np.testing.assert_allclose(np.sort(merge_by_separation(fine, 3), axis=0), expected)
-    assert not np.allclose(np.sort(merge_by_inertia(fine, 3, np.ones(1)), axis=0), expected)
+    assert not np.allclose(np.sort(merge_by_inertia(fine.means, fine.sizes, 3), axis=0), expected)

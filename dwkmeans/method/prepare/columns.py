@@ -156,7 +156,8 @@ def _real_groups(groups: list[list[FarGroup]], survey: Survey, schema: Schema, k
     values = np.vstack([survey.sample, survey.extremes[[row.tobytes() not in sampled for row in survey.extremes]]])
     transformed = Sample(Transformer.of(schema).apply(values, survey.dictionaries), np.ones(len(values)))
     embedding = Embedding.of(schema, transformed)
-    scores = np.nan_to_num(np.clip(embedding.points(transformed.values), -CLIP, CLIP).astype(np.float32))
+    scores = embedding.points(transformed.values).clip(-CLIP, CLIP)
+    scores[np.isnan(scores)] = 0
     return real_groups(groups, values, scores - scores.mean(axis=0), k, embedding.features)
 
 

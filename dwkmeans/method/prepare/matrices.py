@@ -10,7 +10,7 @@ from dwkmeans.model.survey import Survey
 MORE_ZEROS = 100
 #: Rows are of equal length if their squared lengths vary by this share of what independent columns would give.
 EQUAL = 1e-4
-FEWEST_ROWS, MOST_CELLS = 10, 200_000
+FEWEST_ROWS, MOST_CELLS = 10, 20_000
 
 
 def is_mostly_zeros(stored_per_row: float, n_columns: int) -> bool:
@@ -65,7 +65,7 @@ def relative_variances(schema: Schema) -> np.ndarray:
     """(p,) within a group of one unit, each variance over the mean one. 1 for any other feature."""
     result = np.ones(len(schema.features))
     if schema.unit_groups:
-        variances = np.array([column.scale.deviation for column in schema.features]) ** 2
+        variances = schema.scales[1] ** 2
         for group in schema.unit_groups:
             result[group] = variances[group] / variances[group].mean()
     return result

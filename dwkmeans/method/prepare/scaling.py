@@ -22,7 +22,7 @@ class Scaling:
 
     @staticmethod
     def of(schema: Schema, n_rows: int) -> Scaling:
-        mean, deviation, absolute = np.array([column.scale for column in schema.features]).T.copy()
+        mean, deviation, absolute = schema.scales
         return Scaling(mean, deviation, absolute, np.ones(len(mean)), np.zeros(len(mean)), schema.level_owners, n_rows)
 
     @property

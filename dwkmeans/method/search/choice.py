@@ -23,6 +23,8 @@ ALL_APART = 0.5
 STABILITY = 4.5
 #: A k whose score is this close to the best is about as good.
 CLOSE = 0.2
+#: A longer range of k is tried in steps of this ratio, and then ever more finely around the best.
+MOST_TRIED, STEP = 20, 1.2
 ROUNDING = 1e-9
 
 
@@ -67,9 +69,24 @@ def choose_k(
 ) -> tuple[Candidate, dict[int, float]]:
     """The best partition, and the score of each k if there is a choice."""
     fewest, *others = settings.k_candidates
-    found = {k: start_for(k) for k in (fewest, *(k for k in others if 2 * k <= n_rows))}
+    candidates = [fewest, *(k for k in others if 2 * k <= n_rows)]
+    found: dict[int, tuple[Candidate, float]] = {}
+    is_long_range = len(candidates) > MOST_TRIED and not isinstance(settings.n_clusters, list)
+    wanted = _geometric(fewest, candidates[-1]) if is_long_range else candidates
+    while wanted:
+        found |= {k: start_for(k) for k in wanted}
+        tried = sorted(found)
+        at = tried.index(max(tried, key=lambda k: found[k][1]))
+        halfway = {(tried[at] + beside) // 2 for beside in tried[max(at - 1, 0) : at + 2]}
+        wanted = sorted(halfway - found.keys()) if is_long_range else []
+    found = dict(sorted(found.items()))
     best, _ = max(found.values(), key=lambda pair: pair[1])
     return best, {k: score for k, (_, score) in found.items() if others}
+
+
+def _geometric(fewest: int, most: int) -> list[int]:
+    count = math.ceil(math.log(most / fewest, STEP)) + 1
+    return np.unique(np.geomspace(fewest, most, count).round().astype(int)).tolist()
 
 
 def close_to_best(k_scores: dict[int, float]) -> list[int]:

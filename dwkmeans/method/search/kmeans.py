@@ -1,7 +1,6 @@
 """Plain k-means on a few thousand standardised rows, for the starts."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,76 +8,60 @@ from dwkmeans.method.components import leading_components
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import Scanner, sweep
+from dwkmeans.scan.points import Points, Run
+from dwkmeans.scan.scanner import sweep
 
 MAX_STEPS = 30
 TOLERANCE = 3e-4
 
 
-class Run(NamedTuple):
-    stats: ClusterStats  # of the columns in use
-    labels: np.ndarray
-    inertia: float
-
-
 class KMeans:
-    """Runs from many seeds under one set of factors. Its centres have only the columns whose factor is not 0."""
+    """Runs from many seeds under one set of factors. Its centres are in the space of its `points`."""
 
     def __init__(self, sample: Sample, factors: np.ndarray) -> None:
-        self._whole, self._all_factors, self._used = sample, factors, np.flatnonzero(factors)
-        self._sample, self.factors = Sample(sample.values.take(self._used, axis=1), sample.weights), factors[self._used]
-        self._filled = np.where(np.isnan(self._sample.values), 0, self._sample.values)
-        self._points = np.multiply(self._filled.T, np.sqrt(self.factors)[:, None], order="C", dtype=self._filled.dtype)
-        self._norms = np.einsum("jn,jn->n", self._points, self._points)
+        self._whole, self._factors, self._used = sample, factors, np.flatnonzero(factors)
+        self._roots = np.sqrt(factors[self._used])
+        cells = sample.values if len(self._used) == len(factors) else sample.values.take(self._used, axis=1)
+        self._points = Points(np.multiply(cells, self._roots, dtype=np.float32), sample.weights)
 
     @property
     def points(self) -> np.ndarray:
-        """The rows, in the space of `coordinates`."""
-        return self._points.T
+        return self._points.filled
 
     def coordinates(self, centers: np.ndarray) -> np.ndarray:
-        return centers * np.sqrt(self.factors)
+        """Of centres that have all the columns."""
+        return centers[:, self._used] * self._roots
 
     def in_components(self, count: int) -> KMeans:
         components = leading_components(self.points, count)
-        return KMeans(Sample(components, self._sample.weights), np.ones(components.shape[1]))
+        return KMeans(Sample(components, self._whole.weights), np.ones(components.shape[1]))
 
     def in_all_columns(self, run: Run) -> ClusterStats:
-        centers = np.zeros((len(run.stats.sizes), len(self._all_factors)))
-        centers[:, self._used] = run.stats.means
-        return sweep(self._whole, Clusters(centers, self._all_factors))
+        centers = np.zeros((len(run.sizes), len(self._factors)))
+        centers[:, self._used] = run.centers / self._roots
+        return sweep(self._whole, Clusters(centers, self._factors))
+
+    def in_own_columns(self, run: Run) -> ClusterStats:
+        """In the columns that have a factor, but not weighted by it."""
+        rows = Sample(self._whole.values.take(self._used, axis=1), self._whole.weights)
+        return sweep(rows, Clusters(run.centers / self._roots, self._roots**2))
+
+    def weighted(self, centers: np.ndarray) -> np.ndarray:
+        """Centres of `in_own_columns`, in the space of the points."""
+        return centers * self._roots
 
     def mean_of(self, rows: np.ndarray) -> np.ndarray:
-        return self._filled[rows].sum(axis=0, dtype=float) / max(np.count_nonzero(rows), 1)
+        return self.points[rows].sum(axis=0, dtype=float) / max(np.count_nonzero(rows), 1)
 
     def means_of(self, labels: np.ndarray, k: int) -> np.ndarray:
         return np.array([self.mean_of(labels == cluster) for cluster in range(k)])
 
-    def seed(self, k: int, rng: np.random.Generator) -> np.ndarray:
-        """Greedy k-means++: of a few rows drawn by their distance, each centre is the one that helps most."""
-        weights = self._sample.weights
-        draws = rng.random((k, 2 + int(math.log(k))))
-        nearest = np.full(len(weights), np.inf, self._points.dtype)
-        chosen: list[int] = []
-        for draw in draws:
-            odds = np.cumsum(weights * nearest if chosen else weights)
-            rows = odds.searchsorted((draw if chosen else draw[:1]) * odds[-1])
-            distances = (-2 * self._points[:, rows].T) @ self._points
-            distances += self._norms
-            distances += self._norms[rows, None]
-            np.minimum(distances, nearest, out=distances)
-            best = (distances @ weights).argmin()
-            nearest = np.maximum(distances[best], 0)
-            chosen.append(rows[best])
-        return self._filled[chosen].astype(float)
+    def seed(self, draws: np.ndarray) -> np.ndarray:
+        return self._points.seeds(draws)
 
     def run(self, centers: np.ndarray) -> Run:
-        scanner = Scanner(self._sample, Clusters(centers, self.factors))
-        previous = np.inf
-        for _ in range(MAX_STEPS):
-            stats = scanner.sweep(centers)
-            centers, inertia = stats.means, stats.squares @ self.factors
-            if inertia >= (1 - TOLERANCE) * previous:
-                break
-            previous = inertia
-        return Run(stats, scanner.assignment.labels, stats.within @ self.factors)
+        return self._points.lloyd(centers, MAX_STEPS, TOLERANCE)
+
+
+def draw_for_seeds(k: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.random((k, 2 + int(math.log(k))))

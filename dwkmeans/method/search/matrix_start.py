@@ -26,7 +26,7 @@ from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.stages import Start
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import assign, sweep
+from dwkmeans.scan.scanner import assign, sweep_sample
 
 #: The leading ones come out right only if more are computed than are used.
 COMPONENTS_PER_CLUSTER, FEWEST_COMPONENTS, MOST_COMPONENTS = 3, 50, 100
@@ -52,7 +52,7 @@ class Components:
     def of(sample: Sample, schema: Schema, factors: np.ndarray, k: int, rng: np.random.Generator) -> Components:
         drawn, weights = thin(sample.weights, subsample_size(k), rng)
         matrix, roots = (
-            _without_holes(sample.values[drawn], Scaling.of(schema, 0).mean),
+            _without_holes(sample.values[drawn], schema.scales[0]),
             np.sqrt(factors).astype(sample.values.dtype),
         )
         matrix = matrix @ sparse.diags_array(roots) if sparse.issparse(matrix) else matrix * roots
@@ -112,7 +112,7 @@ def find_matrix_start(schema: Schema, sample: Sample, settings: Settings, steeri
     can_weigh = not isinstance(sample.values, SparseRows) or len(sample.weights) == n_rows
     limits = settings.max_iter, settings.tol * SAMPLE_TOLERANCE
     loop = Loop(
-        partial(sweep, sample),
+        partial(sweep_sample, sample),
         rule if can_weigh else FixedRule(weights),
         scaling,
         sample,

@@ -45,11 +45,11 @@ def on_each_set_of_columns(search: Search, first: Candidate) -> Iterator[Candida
 
 def by_merging(search: Search, first: Candidate) -> Iterator[Candidate]:
     """For small clusters beside a large one, which k-means would rather cut in two."""
-    kmeans = search.kmeans(first.columns)
-    if (seeds := search.fine_seeds(kmeans, MOST_BY_SEPARATION)) is not None:
+    if (draws := search.fine_draws(MOST_BY_SEPARATION)) is not None:
+        kmeans = search.kmeans(first.columns)
         remote = sorted(search.subsample.remote.values(), key=np.count_nonzero)[: search.k]
-        fine = kmeans.run(np.vstack([seeds, *map(kmeans.mean_of, remote)]))
-        run = kmeans.run(merge_by_separation(fine.stats, search.k))
+        fine = kmeans.run(np.vstack([kmeans.seed(draws), *map(kmeans.mean_of, remote)]))
+        run = kmeans.run(kmeans.weighted(merge_by_separation(kmeans.in_own_columns(fine), search.k)))
         yield search.measure(StartKind.MERGED, first.columns, kmeans, run, first.stability)
 
 
@@ -58,7 +58,7 @@ CHALLENGERS = (on_bimodal_columns, on_each_set_of_columns, by_merging)
 
 def from_centers(subsample: Subsample, centers: np.ndarray) -> Candidate:
     """The user's own start, on every column."""
-    return _given(subsample, StartKind.GIVEN, len(centers), lambda _: centers[:, subsample.influence > 0])
+    return _given(subsample, StartKind.GIVEN, len(centers), lambda kmeans: kmeans.coordinates(centers))
 
 
 def from_labels(subsample: Subsample, labels: np.ndarray, k: int) -> Candidate:

@@ -5,6 +5,7 @@ import numpy as np
 from dwkmeans.method.prepare.far_values import FEWEST_IN_GROUP
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
+from dwkmeans.scan.search_kernels import count_along_lines
 
 #: The determinants take the best-explained columns, as far as there are rows to measure them on.
 MOST_COLUMNS, ROWS_PER_COLUMN = 40, 10
@@ -35,10 +36,13 @@ def separation(sample: Sample, stats: ClusterStats, labels: np.ndarray, steps: n
     shares, filled = stats.sizes / stats.sizes.sum(), stats.column_counts / stats.sizes.sum()
     columns = np.argsort(-stats.explained * filled, kind="stable")[:count]
     columns = columns[filled[columns] >= LEAST_FILLED * filled.max()]
-    gaps = np.nan_to_num(sample.values[:, columns] - stats.means[:, columns][labels])
-    gaps *= np.sqrt(sample.weights)[:, None]
-    gaps = ratio(gaps, np.sqrt(stats.column_counts[columns]))
-    within = gaps.T @ gaps + np.diag(RIDGE + steps[columns] ** 2 / 4)
+    gaps = sample.values.take(columns, axis=1) - stats.means[:, columns].astype(sample.values.dtype).take(
+        labels, axis=0
+    )
+    gaps[np.isnan(gaps)] = 0
+    gaps *= np.sqrt(sample.weights).astype(gaps.dtype)[:, None]
+    roots = np.sqrt(stats.column_counts[columns])
+    within = ratio(gaps.T @ gaps, np.outer(roots, roots)) + np.diag(RIDGE + steps[columns] ** 2 / 4)
     offsets = (stats.means - stats.column_means)[:, columns] * np.sqrt(shares)[:, None]
     log_ratio = np.linalg.slogdet(within + offsets.T @ offsets)[1] - np.linalg.slogdet(within)[1]
     by_chance = (1 / filled[columns]).sum() * (len(shares) - 1) / len(labels)
@@ -50,15 +54,20 @@ def stand_apart(points: np.ndarray, centers: np.ndarray, labels: np.ndarray) -> 
 
     On the line between the two centres, fewer rows must lie in the middle third than around either end.
     """
-    found = np.zeros(len(centers), bool)
-    for own, center in enumerate(centers if len(centers) > 1 else ()):
-        distances = np.square(centers - center).sum(axis=1)
-        distances[own] = np.inf
-        other = distances.argmin()
-        along = (points[(labels == own) | (labels == other)] - center) @ ratio(
-            centers[other] - center, distances[other]
-        )
-        start, middle, end = (np.count_nonzero(np.abs(along - at) < 1 / 6) for at in (0, 0.5, 1))
-        rim = min(start, end)
-        found[own] = rim - middle > GAP_ERRORS * np.sqrt(rim + middle) or (rim >= FEWEST_IN_GROUP and not middle)
-    return found
+    k = len(centers)
+    if k == 1:
+        return np.zeros(1, bool)
+    gaps = squared_gaps(centers)
+    np.fill_diagonal(gaps, np.inf)
+    neighbours, counts = gaps.argmin(axis=1), np.zeros((k, 3), int)
+    lines = centers[neighbours] - centers
+    lines = ratio(lines, np.einsum("kp,kp->k", lines, lines)[:, None])
+    count_along_lines(points, labels, neighbours, centers, lines, counts)
+    middle, rim = counts[:, 1], np.minimum(counts[:, 0], counts[:, 2])
+    return (rim - middle > GAP_ERRORS * np.sqrt(rim + middle)) | ((rim >= FEWEST_IN_GROUP) & (middle == 0))
+
+
+def squared_gaps(centers: np.ndarray) -> np.ndarray:
+    """(k, k) between each two."""
+    products = (offsets := centers - np.median(centers, axis=0)) @ offsets.T
+    return np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)

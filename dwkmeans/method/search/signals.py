@@ -3,13 +3,16 @@
 import numpy as np
 
 from dwkmeans.model.statistics import ratio
-from dwkmeans.scan.block import Sample
-from dwkmeans.scan.column_summaries import sorted_columns
+from dwkmeans.scan.block import Sample, frozen
+from dwkmeans.scan.column_kernels import add_histograms
+from dwkmeans.scan.column_summaries import quantiles, sorted_columns
 
 #: The histogram of a column's middle 99%.
 BINS, TRIMMED_SHARE = 32, 0.005
 #: A dip between two peaks must be this many standard errors deep, since every column and place gets a try.
 DIP_ERRORS = 4
+#: Rounding to float32 makes up to this share of a smooth column's values equal.
+CHANCE_TIES = 0.002
 
 
 def effective_rows(sample: Sample) -> float:
@@ -24,7 +27,9 @@ def measure_steps(values: np.ndarray) -> np.ndarray:
     """
     ordered = sorted_columns(values)
     steps = np.zeros(len(ordered))
-    for column in np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1)):
+    for column in np.flatnonzero(
+        np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1) > len(values) * CHANCE_TIES
+    ):
         cells = ordered[column, : ordered[column].searchsorted(np.nan)]
         firsts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
         if len(firsts) > 1:
@@ -45,16 +50,10 @@ def find_bimodal(sample: Sample, steps: np.ndarray, rng: np.random.Generator) ->
     n, p = sample.values.shape
     # Dithering closes the gaps between whole numbers, which are no dips.
     values = sample.values + (rng.random((n, 1), np.float32) - 0.5) * steps.astype(np.float32)
-    ordered = sorted_columns(values)
-    counts = n - np.isnan(ordered).sum(axis=1)
-    trimmed = (counts * TRIMMED_SHARE).astype(int)
-    low, high = ordered[np.arange(p), trimmed], ordered[np.arange(p), counts - 1 - trimmed]
-    places = ratio(values - low, high - low) * BINS
-    inside = (places >= 0) & (places < BINS)
-    bins = (np.where(inside, places, 0).astype(int) + BINS * np.arange(p)).ravel()
-    weights = sample.weights * (effective_rows(sample) / sample.weights.sum())
-    running = np.bincount(bins, (inside * weights[:, None]).ravel(), BINS * p).reshape(p, BINS).cumsum(axis=1)
-    running = np.column_stack([np.zeros(p), running])
+    low, high = quantiles(sorted_columns(values), [TRIMMED_SHARE, 1 - TRIMMED_SHARE])
+    weights, counts = sample.weights * (effective_rows(sample) / sample.weights.sum()), np.zeros((p, BINS))
+    add_histograms(frozen(values), weights, low, ratio(np.full(p, BINS), high - low), counts)
+    running = np.column_stack([np.zeros(p), counts.cumsum(axis=1)])
 
     depths = np.zeros(p)
     for width in (BINS // 16, BINS // 8, BINS // 4 - 1):

@@ -24,7 +24,7 @@ from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import sweep
+from dwkmeans.scan.scanner import sweep_sample
 from dwkmeans.scan.transforms import Transformer
 
 #: How coarse a category counts as, in standard deviations. An even flag has the step 2.
@@ -52,7 +52,7 @@ def find_start(prepared: Prepared, sample: Sample, settings: Settings, steering:
     shares = np.where(scaling.varying, embedding.averaged(subsample.links.shares, p), 1)
     if given is None:
         factors = ratio(embedding.averaged(subsample.influence * best.columns, p), scaling.deviation**2)
-        stats = sweep(sample, Clusters(centers, factors if factors.any() else 1.0 * in_use, scaling.owners))
+        stats = sweep_sample(sample, Clusters(centers, factors if factors.any() else 1.0 * in_use, scaling.owners))
         in_use |= relevant(stats, n_rows) & scaling.is_category & scaling.varying  # by levels too rare for the search
         centers = stats.means[np.argsort(-stats.sizes, kind="stable")]
     if settings.scaling == "auto":
@@ -62,7 +62,7 @@ def find_start(prepared: Prepared, sample: Sample, settings: Settings, steering:
         shares, steps = steering.multipliers(scaling.varying), np.zeros(p)
 
     final = fit_scaling(schema, shares, steps, settings, n_rows)
-    loop = Loop(partial(sweep, sample), rule, final, sample, settings.max_iter, settings.tol * SAMPLE_TOLERANCE)
+    loop = Loop(partial(sweep_sample, sample), rule, final, sample, settings.max_iter, settings.tol * SAMPLE_TOLERANCE)
     state = loop.run(centers, rule.weigh(stats, final) if given is None else rule.even(final))
     return Start(
         schema=schema,

@@ -1,6 +1,7 @@
 """Arrays as tables. One axis, or a list of arrays, gives the columns; the other axes give the rows."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -145,9 +146,9 @@ class Grid(Source):
 
     def _positions(self, names: Sequence[str]) -> dict[int, list[int]]:
         """For each variable, which of its columns. There is one variable, or one column in each."""
-        positions: dict[int, list[int]] = {}
-        for name in names:
-            positions.setdefault(self._places[name][0], []).append(self._places[name][1])
+        positions: dict[int, list[int]] = defaultdict(list)
+        for index, at in map(self._places.__getitem__, names):
+            positions[index].append(at)
         return positions
 
 
