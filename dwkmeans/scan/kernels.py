@@ -8,55 +8,71 @@ from typing import Any
 
 import numpy as np
 
-from dwkmeans.scan.nearest import GROUP, RANKS, find_nearest
+from dwkmeans.scan.nearest import FETCHES, GROUP, RANKS, find_nearest
 from dwkmeans.scan.numba_internals import kernel, step
 from dwkmeans.scan.shape_kernels import add_shapes
 from dwkmeans.scan.simd import (
+    FEW_LANES,
     LANES,
-    SQUARE_BYTES,
+    PITCH,
+    QUAD_BYTES,
+    REGISTER_BYTES,
     STRIP_BYTES,
     TILE,
     any_missing,
     cell,
+    cells_in,
     full_strip,
     if_present,
     load,
+    load_few,
     load_strip,
     magnitude,
     multiply_add,
+    prefetch,
     store,
     transpose,
     widen,
 )
 
 Array = np.ndarray
+COUNT_ROWS = 4
 
 
 @step
-def _stage(cells: Array, start: int, width: int, origin: Array, roots: Array, tile: Array) -> bool:
-    """Turn a tile of rows into centred, weighted columns. True if a cell may be missing."""
-    side, holes = SQUARE_BYTES // cells.itemsize, False
-    for row in range(0, TILE, side):
-        for column in range(0, width, side):
-            source, target = (cells, start + row * width + column, width), (tile, column * TILE + row, TILE)
-            holes |= any_missing(transpose(source, target, (origin, column), (roots, column)))
-    return holes
+def _has_holes(cells: Array, start: int, width: int) -> bool:
+    """True if a cell of the tile may be missing."""
+    total = full_strip(cells, 0)
+    for at in range(start, start + TILE * width, cells_in(STRIP_BYTES, cells)):
+        total = total + load_strip(cells, at)
+    return any_missing(total)
 
 
 @step
-def _find_usable(tile: Array, width: int, counted: Array, usable: Array) -> None:
+def _stage(cells: Array, start: int, width: int, staging: Any, tile: Array) -> None:
+    """Turn the columns in use of a tile of rows into centred, weighted columns of `tile`."""
+    quads, places, origin, roots = staging
+    for row in range(0, TILE, cells_in(REGISTER_BYTES, cells)):
+        for at in range(len(quads)):
+            column = quads[at]
+            source = cells, start + row * width + column, width
+            transpose(source, (tile, row, places, column), (origin, column), (roots, column))
+
+
+@step
+def _find_usable(tile: Array, counted: Array, usable: Array) -> None:
     """Above 0 for each row that has a cell with some weight."""
-    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+    for row in range(0, TILE, cells_in(STRIP_BYTES, tile)):
         seen = full_strip(tile, 0)
-        for column in range(width):
-            seen = if_present(load_strip(tile, column * TILE + row), seen + counted[column], seen)
+        for column in range(len(counted)):
+            seen = if_present(load_strip(tile, column * PITCH + row), seen + counted[column], seen)
         store(usable, row, seen)
 
 
 @step
 def _look_up(cells: Array, start: int, size: int, width: int, levels: Any) -> None:
     """Find the level of each category's cell in a tile, and add up each row's distances to all centres."""
-    features, firsts, distances, _, identity, codes, by_row, starts = levels
+    features, firsts, distances, _, identity, codes, by_row, starts, places = levels
     missing, padded = len(distances) - 1, distances.shape[1]
     for row in range(size):
         for at in range(len(features)):
@@ -67,11 +83,10 @@ def _look_up(cells: Array, start: int, size: int, width: int, levels: Any) -> No
             for at in range(len(features)):
                 total = total + load(distances, codes[row, at] * padded + center)
             store(by_row, row * padded + center, total)
-    side = SQUARE_BYTES // cells.itemsize
-    for row in range(0, TILE, side):
-        for center in range(0, padded, side):
-            source, target = (by_row, row * padded + center, padded), (starts, center * TILE + row, TILE)
-            transpose(source, target, (identity, 0), (identity, LANES))
+    for row in range(0, TILE, cells_in(REGISTER_BYTES, cells)):
+        for center in range(0, padded, cells_in(QUAD_BYTES, cells)):
+            source = by_row, row * padded + center, padded
+            transpose(source, (starts, row, places, center), (identity, 0), (identity, LANES))
 
 
 @step
@@ -83,38 +98,47 @@ def _count_levels(labels: Array, weights: Array, levels: Any) -> None:
 
 
 @step
-def _tally(
-    cells: Array, start: int, width: int, labels: Array, weights: Array, centers: Array, holes: bool, totals: Any
-) -> None:
-    """Add up a tile's residuals, in float64. Lanes past the last column gather values that nobody reads."""
-    counts, sums, absent, spreads = totals
-    k, padded = centers.shape[1], spreads.shape[1]
-    for column in range(0, width, LANES):
-        squares, absolutes = load(spreads, column), load(spreads, padded + column)
-        for row in range(len(labels)):
-            at = column * k + max(labels[row], 0) * LANES
-            gap = widen(load(cells, start + row * width + column)) - load(centers, at)
-            if column == 0:
-                counts[np.uint32(max(labels[row], 0))] += weights[row]
-            if holes:
-                store(absent, at, load(absent, at) + if_present(gap, 0, weights[row]))
-                gap = if_present(gap, gap, 0)
-            weighted = gap * weights[row]
-            store(sums, at, load(sums, at) + weighted)
-            squares = multiply_add(weighted, gap, squares)
-            absolutes = absolutes + magnitude(weighted)
-        store(spreads, column, squares)
-        store(spreads, padded + column, absolutes)
+def _tally_lanes(take: Any, source: Any, column: int, rows: Any, centers: Array, holes: bool, totals: Any) -> None:
+    """Add up the residuals in as many columns as `take` loads, in float64."""
+    (cells, start, width), (size, offsets, weights), (_, sums, absent, spreads) = source, rows, totals
+    first, padded = column // LANES * centers.shape[1] * LANES + column % LANES, spreads.shape[1]
+    squares, absolutes = take(spreads, column), take(spreads, padded + column)
+    for row in range(size):
+        at = first + offsets[row]
+        gap = widen(take(cells, start + row * width + column)) - take(centers, at)
+        if holes:
+            store(absent, at, take(absent, at) + if_present(gap, 0, weights[row]))
+            gap = if_present(gap, gap, 0)
+        weighted = gap * weights[row]
+        store(sums, at, take(sums, at) + weighted)
+        squares, absolutes = multiply_add(weighted, gap, squares), absolutes + magnitude(weighted)
+        # Fetch the next tile while the arithmetic runs.
+        for line in range(0, LANES, cells_in(64, cells)):
+            prefetch(cells, start + TILE * (width + column) + row * LANES + line)
+    store(spreads, column, squares)
+    store(spreads, padded + column, absolutes)
+
+
+@step
+def _tally(source: Any, rows: Any, centers: Array, holes: bool, totals: Any) -> None:
+    """Lanes past the last column gather values that nobody reads."""
+    column, width = 0, source[2]
+    while width - column > 2 * FEW_LANES:
+        _tally_lanes(load, source, column, rows, centers, holes, totals)
+        column += LANES
+    while column < width:
+        _tally_lanes(load_few, source, column, rows, centers, holes, totals)
+        column += FEW_LANES
 
 
 @kernel
 def assign_and_tally(
     rows: Array,
     row_weights: Array,
-    geometry: tuple[Array, ...],
+    geometry: tuple[Any, ...],
     levels: tuple[Array, ...],
     shapes: tuple[Array, ...] | None,
-    scratch: tuple[Array, Array, Array, Array, Array, Array],
+    scratch: tuple[Array, ...],
     by_row: tuple[Array, Array, Array, Array],
     totals: tuple[Array, Array, Array, Array],
 ) -> int:
@@ -123,14 +147,15 @@ def assign_and_tally(
     Empty `row_weights` count every row once. Empty `totals`, or empty arrays `by_row`, are not filled.
     Returns a row whose distance is infinite, or −1.
     """
-    origin, roots, counted, columns, targets, centers = geometry
+    staging, counted, targets, centers = geometry
     has_levels, starts = len(levels[0]) > 0, levels[7]
     stride = GROUP * TILE if has_levels or shapes is not None else 0
-    tile, last_tile, found, usable, tile_labels, weights = scratch
+    tile, last_tile, found, usable, tile_labels, offsets, weights = scratch
     labels, distances, margins, all_distances = by_row
     counts = totals[0]
     n_rows, width = rows.shape
-    lost = -1
+    lost, steps = -1, max(FETCHES * targets.size // GROUP, 1)
+    pace = min((width * cells_in(STRIP_BYTES, rows) + steps // 2) // steps, cells_in(64, rows))
     for first in range(0, n_rows, TILE):
         size = min(TILE, n_rows - first)
         cells, start = rows, first * width
@@ -140,21 +165,26 @@ def assign_and_tally(
                     last_tile[row, column] = rows[first + row, column]
             cells, start = last_tile, 0
 
-        holes = _stage(cells, start, width, origin, roots, tile)
-        ahead = cells, start + TILE * width, start + 2 * TILE * width
+        holes = _has_holes(cells, start, width)
+        _stage(cells, start, width, staging, tile)
+        ahead = cells, start + TILE * width, pace
         if has_levels:
             _look_up(cells, start, size, width, levels)
         if shapes is not None:
             add_shapes(tile, holes, has_levels, shapes, starts)
         if holes:  # a constant argument makes a copy of the loop without the test
-            _find_usable(tile, width, counted, usable)
-            find_nearest(tile, columns, targets, starts, stride, True, found, ahead)
+            _find_usable(tile, counted, usable)
+            find_nearest(tile, targets, starts, stride, True, found, ahead)
         else:
             usable[:] = 1
-            find_nearest(tile, columns, targets, starts, stride, False, found, ahead)
+            find_nearest(tile, targets, starts, stride, False, found, ahead)
+        winners, least, is_lost = found[0], found[1], False
         for row in range(size):
-            tile_labels[row] = np.int32(found[0, row]) if usable[row] > 0 else -1
-            lost = max(lost, first + row if found[1, row] == np.inf else -1)
+            winner = np.int32(winners[row])
+            tile_labels[row], offsets[row] = winner if usable[row] > 0 else -1, winner * LANES
+            is_lost |= least[row] == np.inf
+        for row in range(size if is_lost else 0):
+            lost = first + row if least[row] == np.inf else lost
         own = slice(first, first + size)
         own_labels, own_distances, own_margins, own_table = (
             labels[own],
@@ -177,12 +207,14 @@ def assign_and_tally(
         for row in range(size):
             weight = row_weights[first + row] if len(row_weights) else 1.0
             weights[row] = weight if usable[row] > 0 else 0.0
+        for row in range(size):  # in several rows of counts, so that one addition need not wait for the last
+            counts[np.uint32(row % COUNT_ROWS), np.uint32(offsets[row] // LANES)] += weights[row]
         if has_levels:
             _count_levels(tile_labels[:size], weights, levels)
         if holes:
-            _tally(cells, start, width, tile_labels[:size], weights, centers, True, totals)
+            _tally((cells, start, width), (size, offsets, weights), centers, True, totals)
         else:
-            _tally(cells, start, width, tile_labels[:size], weights, centers, False, totals)
+            _tally((cells, start, width), (size, offsets, weights), centers, False, totals)
     return lost
 
 

@@ -22,7 +22,15 @@ class LevelTables:
         starts = np.zeros((padded, TILE), dtype)
         scratch = np.empty((TILE, len(firsts)), np.int32), np.zeros((TILE, padded), dtype), starts
         identity = np.array([np.zeros(LANES), np.ones(LANES)], dtype)
-        self.arguments = self.features, firsts, self._distances, self._counts, identity, *scratch
+        self.arguments = (
+            self.features,
+            firsts,
+            self._distances,
+            self._counts,
+            identity,
+            *scratch,
+            TILE * np.arange(padded),
+        )
 
     def aim(self, clusters: Clusters) -> None:
         self._unweighted = clusters.level_distances()

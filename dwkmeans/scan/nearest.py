@@ -9,8 +9,11 @@ import numpy as np
 
 from dwkmeans.scan.numba_internals import step
 from dwkmeans.scan.simd import (
+    PITCH,
+    REGISTER_BYTES,
     STRIP_BYTES,
     TILE,
+    cells_in,
     full_strip,
     if_less,
     if_present,
@@ -24,6 +27,9 @@ from dwkmeans.scan.simd import (
 GROUP = 4
 #: What is found for each row: the nearest centre, its distance, and that of the next.
 RANKS = 3
+
+#: Cache lines that are asked for with each step.
+FETCHES = 2 if REGISTER_BYTES == 64 else 1
 
 Array = np.ndarray
 
@@ -51,31 +57,30 @@ def _rank(distance: Any, center: int, ranks: Any) -> Any:
 
 @step
 def find_nearest(
-    tile: Array, columns: Array, targets: Array, starts: Array, stride: int, holes: bool, found: Array, ahead: Any
+    tile: Array, targets: Array, starts: Array, stride: int, holes: bool, found: Array, ahead: Any
 ) -> None:
     """Put each row's nearest centre in found[0], and its two least squared distances in found[1] and found[2].
 
-    Only the `columns` of the tile count, and `targets` has those. `ahead` is an array and the part of it to fetch.
-    Any further rows of `found` get the distances to all centres.
-    The distances to each group of centres start from its part of `starts`, which lie `stride` apart.
+    The first columns of the tile count, as many as `targets` has. Any further rows of `found` get the distances to
+    all centres. The distances to each group of centres start from its part of `starts`, which lie `stride` apart.
+    `ahead` is an array, where to start fetching it, and how far to go on with each step of the arithmetic.
     """
-    cells, line, end = ahead
-    for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+    cells, line, pace = ahead
+    for row in range(0, TILE, cells_in(STRIP_BYTES, tile)):
         ranks = full_strip(tile, 0), full_strip(tile, np.inf), full_strip(tile, np.inf)
         for group in range(len(targets)):
             at = group * stride + row
             a, b = load_strip(starts, at), load_strip(starts, at + TILE)
             c, d = load_strip(starts, at + 2 * TILE), load_strip(starts, at + 3 * TILE)
-            for column in range(len(columns)):
-                strip = load_strip(tile, columns[column] * TILE + row)
+            for column in range(targets.shape[1]):
+                strip = load_strip(tile, column * PITCH + row)
                 a = _add_square(a, strip, targets[group, column, 0], holes)
                 b = _add_square(b, strip, targets[group, column, 1], holes)
                 c = _add_square(c, strip, targets[group, column, 2], holes)
                 d = _add_square(d, strip, targets[group, column, 3], holes)
-                # Fetch the next tile while the arithmetic runs. A branch here would spill the sums.
-                prefetch(cells, line)
-                prefetch(cells, line + 64 // cells.itemsize)
-                line = min(line + 128 // cells.itemsize, end)
+                for _ in range(FETCHES):  # a branch here would spill the sums
+                    prefetch(cells, line)
+                    line += pace
             first = GROUP * group
             ranks = _rank(d, first + 3, _rank(c, first + 2, _rank(b, first + 1, _rank(a, first, ranks))))
             if len(found) > RANKS:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dwkmeans.scan.nearest import GROUP, RANKS
 from dwkmeans.scan.search_kernels import choose_seeds, run_lloyd
-from dwkmeans.scan.simd import TILE, aligned
+from dwkmeans.scan.simd import PITCH, TILE, aligned
 
 
 class Run(NamedTuple):
@@ -29,7 +29,7 @@ class Points:
         self.filled = np.where(holes, 0, self.values) if self._has_holes else self.values
         self._tiles = _tiled(self.values)
         self._filled_tiles = _tiled(self.filled) if self._has_holes else self._tiles
-        self._weights = _tiled((weights * self._is_usable)[:, None])[:, 0]
+        self._weights = _tiled((weights * self._is_usable)[:, None])[:, 0, :TILE].copy()
 
     def seeds(self, draws: np.ndarray) -> np.ndarray:
         """(k, p) by greedy k-means++. `draws` has a number from 0 to 1 for each seed and each of its trials."""
@@ -53,12 +53,12 @@ class Points:
         groups, p = math.ceil(k / GROUP), self.values.shape[1]
         targets = np.full((groups, p, GROUP), np.inf, np.float32)  # spare centres are never nearest
         found = np.empty((RANKS + groups * GROUP * tabulated, TILE), np.float32)
-        return np.arange(p), targets, np.zeros((GROUP, TILE), np.float32), found
+        return targets, np.zeros((GROUP, TILE), np.float32), found
 
 
 def _tiled(values: np.ndarray) -> np.ndarray:
     (whole, rest), p = divmod(len(values), TILE), values.shape[1]
-    tiles = aligned((whole + bool(rest), p, TILE), np.float32)
-    tiles[:whole] = values[: whole * TILE].reshape(whole, TILE, p).swapaxes(1, 2)
+    tiles = aligned((whole + bool(rest), p, PITCH), np.float32)
+    tiles[:whole, :, :TILE] = values[: whole * TILE].reshape(whole, TILE, p).swapaxes(1, 2)
     tiles[whole:, :, :rest] = values[whole * TILE :].T
     return tiles

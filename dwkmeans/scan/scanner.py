@@ -9,11 +9,11 @@ from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Assignment, Block, Sample, frozen
-from dwkmeans.scan.kernels import assign_and_tally
+from dwkmeans.scan.kernels import COUNT_ROWS, assign_and_tally
 from dwkmeans.scan.levels import LevelTables
 from dwkmeans.scan.nearest import GROUP, RANKS
 from dwkmeans.scan.shapes import shape_tables
-from dwkmeans.scan.simd import LANES, TILE, aligned
+from dwkmeans.scan.simd import LANES, PITCH, QUAD_BYTES, TILE, aligned
 from dwkmeans.scan.sparse_scanner import SparseScanner
 from dwkmeans.scan.threads import in_threads, pieces
 
@@ -63,20 +63,28 @@ class Scanner:
         dtype, padded = rows.values.dtype, -(-p // LANES) * LANES
         self.values, self._weights = frozen(rows.values), frozen(np.empty(0) if rows.weights is None else rows.weights)
         self._clusters, self._levels = clusters, LevelTables(clusters, dtype)
-        self._origin, self._roots, self._counted = np.zeros((3, padded), dtype)
-        self._roots[:p], self._counted[:p] = np.sqrt(clusters.factors), clusters.used
+        self._origin, self._roots = np.zeros((2, padded), dtype)
+        self._roots[:p] = np.sqrt(clusters.factors)
         self._roots[self._levels.features] = 0  # a code is no number
-        # Shapes give the whole cost, so that no column is left to compare.
-        self._columns = np.flatnonzero(self._roots * (not clusters.shapes))
+        is_counted = np.zeros(padded, bool)
+        is_counted[:p] = clusters.used
+        # The numbers in use lead in a tile, and the categories follow. Shapes know the columns by their own places.
+        order = np.arange(padded) if clusters.shapes else np.lexsort([~is_counted, self._roots == 0])
+        self._compared = order[: 0 if clusters.shapes else np.count_nonzero(self._roots)]
+        self._counted = np.trim_zeros(is_counted[order], "b").astype(dtype)
+        side, places = QUAD_BYTES // dtype.itemsize, np.minimum(np.argsort(order), len(self._counted))
+        quads = side * np.flatnonzero(is_counted.reshape(-1, side).any(axis=1))
+        self._staging = quads, PITCH * places, self._origin, self._roots
         self._targets = np.full((-(-k // GROUP) * GROUP, p), np.inf, dtype)  # spare centres are never nearest
         # Centres, sums and missing cells, with the k vectors of the same columns side by side in the cache.
         self._tables = aligned((3, padded // LANES, k, LANES), np.float64)
         self._spreads = aligned((2, padded), np.float64)
         self._scratch = (
-            aligned((padded, TILE), dtype),
+            aligned((len(self._counted) + 1, PITCH), dtype),
             np.zeros((TILE + LANES, p), dtype),
             np.empty((RANKS + len(self._targets) * tabulated, TILE), dtype),
             np.empty(TILE, dtype),
+            np.empty(TILE, np.int32),
             np.empty(TILE, np.int32),
             np.empty(TILE),
         )
@@ -88,16 +96,17 @@ class Scanner:
         self.lost_row = -1
 
     def assign(self, centers: np.ndarray) -> Assignment:
-        self._scan(centers, sizes=np.empty(0))
+        self._scan(centers, sizes=np.empty((0, 0)))
         return self.assignment
 
     def sweep(self, centers: np.ndarray) -> ClusterStats:
         k, p = len(centers), self.values.shape[1]
-        sizes, padded = np.zeros(k), np.zeros((k, self._spreads.shape[1]))
+        sizes, padded = np.zeros((COUNT_ROWS, k)), np.zeros((k, self._spreads.shape[1]))
         padded[:, :p] = centers[:, :p]
         self._tables[0] = padded.reshape(k, -1, LANES).swapaxes(0, 1)
         self._tables[1:] = self._spreads[:] = 0
         self._scan(centers, sizes)
+        sizes = sizes.sum(axis=0)
         sums, absent = self._tables[1:].swapaxes(1, 2).reshape(2, k, -1)[..., :p]
         stats = ClusterStats(centers, sizes, sizes[:, None] - absent, sums.copy(), *self._spreads[:, :p].copy())
         return self._with_levels(stats) if len(self._clusters.owners) else stats
@@ -120,8 +129,8 @@ class Scanner:
         self._origin[:p] = np.sort(centers, axis=0)[k // 2]
         self._targets[:k] = (centers - self._origin[:p]) * self._roots[:p]
         shapes = self._clusters.shapes and shape_tables(self._clusters, self._clusters.shapes, self._targets)
-        grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).take(self._columns, axis=1)
-        geometry = self._origin, self._roots, self._counted, self._columns, grouped, self._tables[0]
+        grouped = self._targets.reshape(-1, GROUP, p).transpose(0, 2, 1).take(self._compared, axis=1)
+        geometry = self._staging, self._counted, grouped, self._tables[0]
         totals = sizes, self._tables[1], self._tables[2], self._spreads
         by_row = *self.assignment, self.table
         self.lost_row = assign_and_tally(

@@ -1,6 +1,6 @@
 """Plain k-means for the starts: seeds, Lloyd's steps and Ward's merging. Their callers prepare the arguments.
 
-The points are laid out once as `tiles`, which are (tiles, columns, TILE), with weights of 0 past the last point.
+The points are laid out once as `tiles`, which are (tiles, columns, PITCH), with weights of 0 past the last point.
 """
 
 from typing import Any
@@ -38,7 +38,7 @@ def choose_seeds(
     tiles: Array, points: Array, weights: Array, draws: Array, geometry: Any, scratch: Any, chosen: Array
 ) -> None:
     """Greedy k-means++: of a few points drawn by their distance, each seed is the one that helps most."""
-    columns, targets, starts, found = geometry
+    targets, starts, found = geometry
     nearest, totals, tried, lane_totals, candidates = scratch
     for seed in range(len(draws)):
         trials = draws.shape[1] if seed else 1
@@ -47,7 +47,7 @@ def choose_seeds(
             _aim(targets, trial, points[candidates[trial]])
         lane_totals[:] = 0
         for tile in range(len(tiles)):
-            find_nearest(tiles[tile], columns, targets, starts, 0, False, found, (tiles, 0, 0))
+            find_nearest(tiles[tile], targets, starts, 0, False, found, (tiles, 0, 0))
             for trial in range(trials):
                 distances, own, sums = found[RANKS + trial], tried[trial, tile], lane_totals[trial]
                 before, own_weights = nearest[tile], weights[tile]
@@ -83,7 +83,7 @@ def run_lloyd(
     tiles: Array, points: Array, weights: Array, holes: bool, limits: Any, geometry: Any, state: Any
 ) -> float:
     """Move the centres until the inertia stops falling, and return it. Only points that change cluster are summed."""
-    columns, targets, starts, found = geometry
+    targets, starts, found = geometry
     centers, labels, sums, present, lane_totals = state
     most_steps, tolerance = limits
     previous = within = np.inf
@@ -93,11 +93,10 @@ def run_lloyd(
         lane_totals[:] = 0
         n_moved = 0
         for tile in range(len(tiles)):
-            ahead = tiles, (tile + 1) * tiles[0].size, (tile + 2) * tiles[0].size
             if holes:
-                find_nearest(tiles[tile], columns, targets, starts, 0, True, found, ahead)
+                find_nearest(tiles[tile], targets, starts, 0, True, found, (tiles, 0, 0))
             else:
-                find_nearest(tiles[tile], columns, targets, starts, 0, False, found, ahead)
+                find_nearest(tiles[tile], targets, starts, 0, False, found, (tiles, 0, 0))
             own, own_weights, winners, distances, changes = labels[tile], weights[tile], found[0], found[1], 0
             for lane in range(len(own)):
                 lane_totals[lane] += distances[lane] * own_weights[lane]

@@ -6,9 +6,11 @@ import numpy as np
 
 from dwkmeans.scan.numba_internals import step
 from dwkmeans.scan.simd import (
+    PITCH,
     STRIP_BYTES,
     TILE,
     any_missing,
+    cells_in,
     full_strip,
     if_less,
     if_present,
@@ -27,7 +29,7 @@ def _standardise(
     """Over some columns: the sum of the squared gaps, of the log variances, and the number of missing cells."""
     squares = logs = missing = full_strip(tile, 0)
     for at in range(first, last):
-        cells = load_strip(tile, columns[at] * TILE + row)
+        cells = load_strip(tile, columns[at] * PITCH + row)
         gap = (cells - terms[at, 0]) * terms[at, 1]
         if holes:
             gap, missing = if_present(cells, gap, 0), missing + if_present(cells, 0, 1)
@@ -53,7 +55,7 @@ def add_shapes(tile: Array, holes: bool, has_levels: bool, shapes: Any, costs: A
     columns, edges, all_terms, whitening, precisions, constants, gaps, distances = shapes
     for cluster in range(len(all_terms)):
         terms, own_whitening, own_precisions = all_terms[cluster], whitening[cluster], precisions[cluster]
-        for row in range(0, TILE, STRIP_BYTES // tile.itemsize):
+        for row in range(0, TILE, cells_in(STRIP_BYTES, tile)):
             distance, logs, _ = _standardise(tile, row, columns, terms, edges[-1], len(columns), holes, gaps)
             for bundle in range(len(edges) - 1):
                 first, last = edges[bundle], edges[bundle + 1]
@@ -62,7 +64,7 @@ def add_shapes(tile: Array, holes: bool, has_levels: bool, shapes: Any, costs: A
                 for at in range(first, last):
                     whitened = _combine(gaps, own_whitening, at, at - first + 1)
                     joint = multiply_add(whitened, whitened, joint)
-                    cells = load_strip(tile, columns[at] * TILE + row)
+                    cells = load_strip(tile, columns[at] * PITCH + row)
                     if holes and any_missing(cells):  # integrate the cell out
                         pull = _combine(gaps, own_precisions, at, last - first)
                         joint = joint - if_present(cells, 0, pull * pull * terms[at, 3])

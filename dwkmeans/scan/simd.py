@@ -7,7 +7,6 @@ Offsets count the elements of a C-ordered array, and nothing checks them.
 Numba's cache watches only the file of a kernel: touch the files of kernels after changing this one.
 """
 
-import functools
 import math
 import operator
 from collections.abc import Callable
@@ -21,14 +20,19 @@ from numpy.typing import DTypeLike
 
 from dwkmeans.scan.numba_internals import array_data, get_or_insert_function, unpack_tuple
 
+REGISTER_BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
 #: Size of a strip. Four accumulator strips fill half of the CPU's vector registers.
-STRIP_BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+STRIP_BYTES = 256 if REGISTER_BYTES == 64 else 64
 #: Rows that are handled together, while they sit in the first-level cache.
 TILE = 64
 #: Number of elements that `load` takes.
 LANES = 16
-#: `transpose` moves a square whose rows have this size.
-SQUARE_BYTES = 64
+#: Number of elements that `load_few` takes.
+FEW_LANES = 4
+#: From one column of a tile to the next. At a power of two, the columns would crowd into a part of the cache.
+PITCH = TILE + 16
+#: Shuffles are fast within this much of a register, so `transpose` takes so much of each row.
+QUAD_BYTES = 16
 
 _INT32 = ir.IntType(32)
 Typed = tuple[Any, Callable[..., Any]]  # a signature and the function that emits its code
@@ -122,9 +126,25 @@ def _loading(array: types.Array, vector: Vector) -> Typed:
 
 
 @intrinsic
+def cells_in(typer: Any, nbytes: Any, array: Any) -> Typed:
+    """The elements in so many bytes. Unlike with `array.itemsize`, the compiler knows the result."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sdiv(values[0], values[0].type(array.dtype.bitwidth // 8))
+
+    return types.intp(types.intp, array), generate
+
+
+@intrinsic
 def load(typer: Any, array: Any, offset: Any) -> Typed:
     """`LANES` elements."""
     return _loading(array, Vector(array.dtype, LANES))
+
+
+@intrinsic
+def load_few(typer: Any, array: Any, offset: Any) -> Typed:
+    """`FEW_LANES` elements."""
+    return _loading(array, Vector(array.dtype, FEW_LANES))
 
 
 @intrinsic
@@ -212,32 +232,45 @@ def any_missing(typer: Any, vector: Any) -> Typed:
 
 @intrinsic
 def transpose(typer: Any, source: Any, target: Any, origin: Any, scale: Any) -> Typed:
-    """Copy a square of `SQUARE_BYTES` a side with its rows as columns, each cell as (x − origin) · scale.
+    """Copy `QUAD_BYTES` of a register's worth of rows as columns, each cell as (x − origin) · scale.
 
-    `source` and `target` are (array, offset, stride); `origin` and `scale` are (array, offset).
-    Returns the sum of the rows.
+    `source` is (array, offset, stride), and `origin` and `scale` are (array, offset). `target` is (array, offset,
+    places, first): each column goes to the offset plus its entry of `places`, counted from `first`.
     """
-    vector = _filling(source[0], SQUARE_BYTES)
-    side, half = vector.lanes, vector.lanes // 2
-    lower = [lane // 2 + side * (lane % 2) for lane in range(side)]
-    zips = (lower, [lane + half for lane in lower])
+    quad, vector = _filling(source[0], QUAD_BYTES), _filling(source[0], REGISTER_BYTES)
+    side, lanes = quad.lanes, vector.lanes
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def row(argument: int, index: int = 0) -> Any:
+    def zipped(size: int, half: int) -> list[int]:
+        """Within each quad, runs of `size` from one half of two vectors in turn."""
+        starts = range(half * side // 2, (half + 1) * side // 2, size)
+        order = [start + other + at for start in starts for other in (0, lanes) for at in range(size)]
+        return [first + at for first in range(0, lanes, side) for at in order]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def read(argument: int, rows: list[int]) -> Any:
             array, first, *stride = unpack_tuple(builder, values[argument])
-            offset = builder.add(first, builder.mul(*stride, first.type(index))) if index else first
-            return _address(context, builder, signature.args[argument][0], (array, offset), vector.llvm)
+            offsets = [builder.add(first, builder.mul(*stride, first.type(row))) if row else first for row in rows]
+            places = (_address(context, builder, signature.args[argument][0], (array, at), quad.llvm) for at in offsets)
+            parts = [builder.load(place, align=1) for place in places]
+            while len(parts) > 1:
+                both = list(range(2 * parts[0].type.count))
+                parts = [_shuffle(builder, *pair, both) for pair in zip(parts[::2], parts[1::2], strict=True)]
+            return parts[0]
 
-        shift, factor = (builder.load(row(argument), align=1) for argument in (2, 3))
-        rows = [builder.fmul(builder.fsub(builder.load(row(0, i), align=1), shift), factor) for i in range(side)]
-        total = functools.reduce(builder.fadd, rows)
-        for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles make a transposition
-            rows = [_shuffle(builder, rows[i], rows[i + half], order) for i in range(half) for order in zips]
-        for index, column in enumerate(rows):
-            builder.store(column, row(1, index), align=1)
-        return total
+        shift, factor = (read(argument, [0] * (lanes // side)) for argument in (2, 3))
+        rows = [builder.fmul(builder.fsub(read(0, [*range(row, lanes, side)]), shift), factor) for row in range(side)]
+        columns = [
+            _shuffle(builder, *rows[at : at + 2], zipped(1, half)) for at in range(0, side, 2) for half in (0, 1)
+        ]
+        if side == 4:
+            columns = [_shuffle(builder, *columns[at::2], zipped(2, half)) for at in (0, 1) for half in (0, 1)]
+        array, offset, places, first = unpack_tuple(builder, values[1])
+        for at, column in enumerate(columns):
+            entry = _address(context, builder, target[2], (places, builder.add(first, first.type(at))), offset.type)
+            start = builder.add(offset, builder.load(entry))
+            builder.store(column, _address(context, builder, target[0], (array, start), vector.llvm), align=1)
 
-    return vector(source, target, origin, scale), generate
+    return types.void(source, target, origin, scale), generate
 
 
 @intrinsic
