@@ -1,4 +1,4 @@
-"""Planted vectors that behave like the embeddings of texts: unit length, a falling spectrum, and topics within topics."""
+"""Planted vectors like the embeddings of texts: unit length, a falling spectrum, and topics within topics."""
 
 from dataclasses import dataclass
 

@@ -14,7 +14,7 @@ from dwkmeans.model.stages import Pilot, Start
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.model.survey import Survey
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import assign, scanner_of, sweep_sample
+from dwkmeans.scan.scanner import label_sample, sweep_sample
 from dwkmeans.scan.transforms import Transformer
 
 #: A pilot is of use if this share of the rows lies in the same cluster as most others of their pilot cluster.
@@ -52,9 +52,8 @@ def from_pilot(pilot: Pilot, survey: Survey, samples: Samples, start: Start) -> 
     """For the clusters of `start`. None if the pilot's are unlike them, as those of one block of a sorted table are."""
     clusters, table, weights = start.clusters, pilot.state.stats, samples.raw.weights
     rows = Sample(Transformer.of(pilot.start.schema).apply(samples.raw.values, survey.dictionaries), weights)
-    scanner = scanner_of(rows, pilot.state.clusters)
-    sample = scanner.sweep(table.centers)
-    strata, labels = scanner.assignment.labels, assign(samples.transformed, clusters).labels
+    sample, (strata, _, _) = label_sample(rows, pilot.state.clusters)
+    labels = label_sample(samples.transformed, clusters)[1].labels
     shape, both = (len(clusters), len(table.sizes)), (labels >= 0) & (strata >= 0)
     overlap = np.bincount((labels * shape[1] + strata)[both], weights[both], np.prod(shape)).reshape(shape)
     if overlap.max(axis=0).sum() < LEAST_PURITY * weights.sum():

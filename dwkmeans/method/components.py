@@ -8,23 +8,21 @@ import numpy as np
 
 #: Spare directions and rounds of the randomised method (Halko, Martinsson and Tropp, 2011).
 SPARE, ROUNDS = 10, 2
-#: A table with at most so many rows gets more rounds, which then cost next to nothing.
-FEW_ROWS, MORE_ROUNDS = 1000, 6
+#: The products of so many rows or columns with each other are formed once. More rounds then cost next to nothing.
+MOST_IN_GRAM, MORE_ROUNDS = 1000, 6
 
 
 def leading_components(points: np.ndarray, count: int) -> np.ndarray:
     """(n, count) the rows in their leading components, or as they are if they have no more columns than that."""
-    if points.shape[1] <= count:
-        return points
-    return _leading(points, count)
+    return points if points.shape[1] <= count else _leading(points, count)
 
 
 def centred_components(matrix: Any, weights: np.ndarray, count: int) -> np.ndarray:
     """The same of weighted rows about their mean. A sparse matrix stays sparse."""
-    roots, mean = (
-        np.sqrt(weights / weights.mean()).astype(matrix.dtype)[:, None],
-        (weights @ matrix / weights.sum()).astype(matrix.dtype),
-    )
+    roots = np.sqrt(weights / weights.mean()).astype(matrix.dtype)[:, None]
+    mean = (weights / weights.sum()).astype(matrix.dtype) @ matrix
+    if isinstance(matrix, np.ndarray):
+        return _leading((matrix - mean) * roots, count) / roots
     from scipy.sparse.linalg import LinearOperator
 
     centred = LinearOperator(
@@ -38,14 +36,21 @@ def centred_components(matrix: Any, weights: np.ndarray, count: int) -> np.ndarr
 
 
 def _leading(points: Any, count: int) -> np.ndarray:
-    n = points.shape[0]
-    basis = np.random.default_rng(0).standard_normal((n, min(count + SPARE, n)), points.dtype)
-    times_gram: Callable[[np.ndarray], np.ndarray]
-    if isinstance(points, np.ndarray) and n <= min(FEW_ROWS, points.shape[1]):
-        rounds, times_gram = MORE_ROUNDS, partial(np.matmul, points @ points.T)
-    else:
-        rounds, times_gram = ROUNDS, lambda vectors: points @ (points.T @ vectors)
-    for _ in range(rounds + 1):
-        basis = np.linalg.qr(times_gram(basis))[0]
-    variances, axes = np.linalg.eigh(basis.T @ times_gram(basis))
-    return np.ascontiguousarray((basis @ (axes * np.sqrt(variances.clip(0))))[:, ::-1][:, :count])
+    n, p = points.shape
+    has_gram = isinstance(points, np.ndarray) and min(n, p) <= MOST_IN_GRAM
+    if has_gram and p < n:
+        return points @ _eigen(partial(np.matmul, points.T @ points), p, count, MORE_ROUNDS, points.dtype)[1]
+    times = partial(np.matmul, points @ points.T) if has_gram else lambda vectors: points @ (points.T @ vectors)
+    variances, axes = _eigen(times, n, count, MORE_ROUNDS if has_gram else ROUNDS, points.dtype)
+    return axes * np.sqrt(variances.clip(0))
+
+
+def _eigen(times: Callable[..., Any], size: int, count: int, rounds: int, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The largest values, and their vectors, of the symmetric matrix by which `times` multiplies."""
+    basis = np.eye(size, dtype=dtype)
+    if size > 2 * (count + SPARE):
+        basis = np.random.default_rng(0).standard_normal((size, count + SPARE), dtype)
+        for _ in range(rounds + 1):
+            basis = np.linalg.qr(times(basis))[0]
+    values, axes = np.linalg.eigh(basis.T @ times(basis))
+    return values[::-1][:count], basis @ np.ascontiguousarray(axes[:, ::-1][:, :count])

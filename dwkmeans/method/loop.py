@@ -15,7 +15,7 @@ from dwkmeans.method.rules import Rule
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.fitted import Step
 from dwkmeans.model.shapes import Shapes
-from dwkmeans.model.sparse_rows import dense
+from dwkmeans.model.sparse_rows import SparseRows, dense
 from dwkmeans.model.stages import State, Weights
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
@@ -29,8 +29,10 @@ Solver = Callable[[Clusters], ClusterStats]
 SAMPLE_TOLERANCE = 0.01
 #: Lloyd's steps converge slowly where clusters overlap. So many updates on the table are whole runs on the sample.
 REHEARSED_UPDATES = 2
-#: A longer run would follow the chance in the sample.
-REHEARSED_STEPS = 20
+#: A shorter run is not worth its calibration, and a longer one would follow the chance in the sample.
+FEWEST_REHEARSED_STEPS, REHEARSED_STEPS = 10, 20
+#: A run on the sample may take this many multiplications, or as many as one pass if that is more.
+SAMPLE_WORK = 1e10
 #: After those updates, a pass must promise this many times `tol` to be worth its cost.
 LATE_TOLERANCE = 100
 #: A later round may be the last if the one before it came this close to the tolerance.
@@ -74,7 +76,10 @@ class Loop:
             yield state
 
     def run(self, centers: np.ndarray, weights: Weights) -> State:
-        return deque(self.rounds(self.start(centers, weights)), maxlen=1)[0]
+        """On the sample, where it goes on for longer than on the table, as far as that is cheap."""
+        steps = min(self.max_iter, self._affordable_steps(centers, weights))
+        loop = replace(self, max_iter=steps, tol=self.tol * SAMPLE_TOLERANCE)
+        return deque(loop.rounds(loop.start(centers, weights)), maxlen=1)[0]
 
     def has_ended(self, state: State) -> bool:
         return len(state.history) > self.max_iter or (
@@ -100,15 +105,21 @@ class Loop:
         weights = self.rule.weigh(state.stats, self.scaling)
         centers = self._next_centers(state, weights)
         is_rehearsed = self.conclude and len(state.history) <= REHEARSED_UPDATES
-        if not is_rehearsed or self.sample_is_whole or self.is_refit:
+        is_cheap = self._affordable_steps(centers, weights) >= FEWEST_REHEARSED_STEPS
+        if not (is_rehearsed and is_cheap) or self.sample_is_whole or self.is_refit:
             return centers, weights
         return self._rehearse(
             centers, weights, Calibration.between(sweep_sample(self.sample, state.clusters), state.stats)
         )
 
+    def _affordable_steps(self, centers: np.ndarray, weights: Weights) -> int:
+        values, k = self.sample.values, len(centers)
+        cells = values.matrix.nnz if isinstance(values, SparseRows) else len(values) * np.count_nonzero(weights.factors)
+        return int(max(SAMPLE_WORK / max(cells * k, 1), self.scaling.n_rows / len(values)))
+
     def _rehearse(self, centers: np.ndarray, weights: Weights, calibration: Calibration) -> tuple[np.ndarray, Weights]:
         solve, steps = partial(calibration.sweep, self.sample), min(self.max_iter, REHEARSED_STEPS)
-        loop = replace(self, solve=solve, conclude=None, max_iter=steps, tol=self.tol * SAMPLE_TOLERANCE)
+        loop = replace(self, solve=solve, conclude=None, max_iter=steps)
         state = loop.run(centers, weights)
         return state.stats.centers, state.weights
 

@@ -1,7 +1,6 @@
 """One read of some rows: their nearest centres, and statistics that merge by addition."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -33,12 +32,22 @@ def sweep(rows: Block | Sample, clusters: Clusters) -> ClusterStats:
 
 
 def sweep_sample(sample: Sample, clusters: Clusters) -> ClusterStats:
+    return label_sample(sample, clusters, labelled=False)[0]
+
+
+def label_sample(sample: Sample, clusters: Clusters, *, labelled: bool = True) -> tuple[ClusterStats, Assignment]:
     """On all cores, since no Dask task runs meanwhile."""
+
+    def scan(part: Sample) -> tuple[ClusterStats, Assignment]:
+        scanner = scanner_of(part, clusters, labelled=labelled)
+        return scanner.sweep(clusters.centers), scanner.assignment
+
     if isinstance(sample.values, SparseRows):  # whose sums are too large to have one for each piece
-        return sweep(sample, clusters)
+        return scan(sample)
     work = len(sample.weights) * (len(clusters) * clusters.used.sum() + TALLY_WORK * len(clusters.factors))
     parts = [Sample(sample.values[rows], sample.weights[rows]) for rows in pieces(len(sample.weights), work)]
-    return ClusterStats.merge(in_threads(partial(sweep, clusters=clusters), parts, work))
+    stats, assignments = zip(*in_threads(scan, parts, work), strict=True)
+    return ClusterStats.merge(stats), Assignment(*map(np.concatenate, zip(*assignments, strict=True)))
 
 
 def assign(rows: Block | Sample, clusters: Clusters) -> Assignment:

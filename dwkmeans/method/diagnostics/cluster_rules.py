@@ -10,12 +10,13 @@ from dwkmeans.model.schema import Column, Schema
 from dwkmeans.scan.block import frozen
 from dwkmeans.scan.column_summaries import quantiles, sorted_columns
 from dwkmeans.scan.rule_kernels import BINS, MISSING, find_conditions, put_in_bins
+from dwkmeans.scan.threads import in_threads
 
 MOST_CONDITIONS = 4
 #: The work grows with the square of the number of clusters, so only the largest get a rule.
 MOST_CLUSTERS = 200
 #: The conditions are chosen among this many of the best columns, and those that mark each cluster best.
-BEST_COLUMNS, MARKERS = 16, 3
+BEST_COLUMNS, MARKERS, MOST_COLUMNS = 16, 3, 80
 ROWS, FEWEST_ROWS_PER_CLUSTER = 4000, 40
 
 
@@ -28,7 +29,8 @@ def find_rules(sample: Labelled, schema: Schema, candidates: np.ndarray, contras
     counts = np.maximum([len(rows) for rows in members], sizes * sample.is_whole)  # equal rows may have been merged
     ruled = largest[counts[largest] >= FEWEST_DESCRIBED_ROWS]
     markers = np.argsort(-contrasts[ruled][:, candidates], axis=1, kind="stable")[:, :MARKERS]
-    features = candidates[np.union1d(np.arange(len(candidates))[:BEST_COLUMNS], markers)]
+    wanted = dict.fromkeys([*range(len(candidates))[:BEST_COLUMNS], *markers.T.ravel().tolist()])
+    features = candidates[sorted(list(wanted)[:MOST_COLUMNS])]
     rules = [ClusterRule()] * k
     if not len(features):
         return rules
@@ -49,13 +51,13 @@ def find_rules(sample: Labelled, schema: Schema, candidates: np.ndarray, contras
     put_in_bins(frozen(cells[rows]), cuts.astype(cells.dtype), bins)
 
     layout = np.c_[np.isfinite(cuts).sum(axis=1), [column.is_category for column in columns]]
-    scratch = np.empty((2, len(features), BINS)), np.empty(BINS, bool)
     by_feature, labels = dict(zip(features.tolist(), cells.T, strict=True)), sample.labels[rows]
-    for cluster in ruled.tolist():
-        slots, accepts, gains = (
-            np.zeros((MOST_CONDITIONS, 2), int),
+
+    def rule_of(cluster: int) -> ClusterRule:
+        slots, gains = np.zeros((MOST_CONDITIONS, 2), int), np.zeros(MOST_CONDITIONS)
+        accepts, scratch = (
             np.ones((MOST_CONDITIONS, BINS), bool),
-            np.zeros(MOST_CONDITIONS),
+            (np.empty((2, len(features), BINS)), np.empty(BINS, bool)),
         )
         find_conditions(bins, labels, weights, layout, cluster, (slots, accepts, gains), scratch)
         conditions = [
@@ -66,9 +68,10 @@ def find_rules(sample: Labelled, schema: Schema, candidates: np.ndarray, contras
         for condition in conditions:
             meets &= _meets(by_feature[condition.feature], condition)
         hits = sample.weights[members[cluster]] @ meets[members[cluster]]
-        rules[cluster] = ClusterRule(
-            tuple(conditions), float(hits / (sample.weights @ meets or 1)), float(hits / sizes[cluster])
-        )
+        return ClusterRule(tuple(conditions), float(hits / (sample.weights @ meets or 1)), float(hits / sizes[cluster]))
+
+    for cluster, rule in zip(ruled, in_threads(rule_of, ruled.tolist(), 10 * bins.size * len(ruled)), strict=True):
+        rules[cluster] = rule
     return rules
 
 

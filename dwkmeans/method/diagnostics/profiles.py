@@ -12,7 +12,7 @@ from dwkmeans.model.schema import Schema
 from dwkmeans.model.sparse_rows import Values
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.column_summaries import quantiles, sorted_columns
-from dwkmeans.scan.scanner import scanner_of
+from dwkmeans.scan.scanner import label_sample
 
 #: Of a wider table, only the best columns and those that mark a cluster are profiled.
 MOST_COLUMNS, BEST_COLUMNS, MARKERS = 1000, 200, 10
@@ -32,8 +32,7 @@ class Labelled(NamedTuple):
 
     @staticmethod
     def of(samples: Samples, schema: Schema, clusters: Clusters, *, is_whole: bool) -> Labelled:
-        scanner = scanner_of(samples.transformed, clusters)
-        stats, (labels, distances, _) = scanner.sweep(clusters.centers), scanner.assignment
+        stats, (labels, distances, _) = label_sample(samples.transformed, clusters)
         return Labelled(samples.raw_with_levels(schema), samples.raw.weights, labels, is_whole, distances, stats)
 
     def members(self, k: int) -> list[np.ndarray]:

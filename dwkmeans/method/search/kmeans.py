@@ -12,6 +12,8 @@ from dwkmeans.scan.points import Points, Run
 from dwkmeans.scan.scanner import sweep
 
 MAX_STEPS = 30
+#: Multiplications that the seeds of one run may take, and its steps. With very many clusters, the later rounds do the rest.
+RUN_WORK, FEWEST_TRIALS, FEWEST_STEPS = 3e9, 4, 2
 TOLERANCE = 3e-4
 
 
@@ -57,10 +59,12 @@ class KMeans:
         return np.array([self.mean_of(labels == cluster) for cluster in range(k)])
 
     def seed(self, draws: np.ndarray) -> np.ndarray:
-        return self._points.seeds(draws)
+        affordable = max(int(RUN_WORK / self.points.size / len(draws)), FEWEST_TRIALS)
+        return self._points.seeds(draws[:, :affordable].copy())
 
     def run(self, centers: np.ndarray) -> Run:
-        return self._points.lloyd(centers, MAX_STEPS, TOLERANCE)
+        steps = min(max(int(RUN_WORK / self.points.size / len(centers)), FEWEST_STEPS), MAX_STEPS)
+        return self._points.lloyd(centers, steps, TOLERANCE)
 
 
 def draw_for_seeds(k: int, rng: np.random.Generator) -> np.ndarray:

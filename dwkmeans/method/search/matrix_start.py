@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dwkmeans.method.components import centred_components
-from dwkmeans.method.loop import SAMPLE_TOLERANCE, Loop
+from dwkmeans.method.loop import Loop
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import FixedRule, make_rule
 from dwkmeans.method.sampling import thin
@@ -59,7 +59,8 @@ class Components:
         components = centred_components(
             matrix, weights, int(np.clip(COMPONENTS_PER_CLUSTER * k, FEWEST_COMPONENTS, MOST_COMPONENTS))
         )
-        variances = np.maximum(weights @ matrix**2 / weights.sum() - (weights @ matrix / weights.sum()) ** 2, 0)
+        shares = (weights / weights.sum()).astype(matrix.dtype)
+        variances = np.maximum(shares @ matrix**2 - (shares @ matrix) ** 2, 0)
         bound = np.sqrt(variances.max()) + np.sqrt(variances.sum() / len(drawn))
         is_beyond_chance = np.sqrt(np.average(components[:, 0] ** 2, weights=weights)) > CHANCE * bound
         rows = Sample(components, weights * len(drawn) / weights.sum())
@@ -110,7 +111,7 @@ def find_matrix_start(schema: Schema, sample: Sample, settings: Settings, steeri
 
     # A sample cannot weigh the rare columns of sparse rows, so their weights wait for the table.
     can_weigh = not isinstance(sample.values, SparseRows) or len(sample.weights) == n_rows
-    limits = settings.max_iter, settings.tol * SAMPLE_TOLERANCE
+    limits = settings.max_iter, settings.tol
     loop = Loop(
         partial(sweep_sample, sample),
         rule if can_weigh else FixedRule(weights),
@@ -125,7 +126,7 @@ def find_matrix_start(schema: Schema, sample: Sample, settings: Settings, steeri
 
 def _without_holes(values: SparseRows | np.ndarray, means: np.ndarray) -> sparse.csr_array | np.ndarray:
     if not isinstance(values, SparseRows):
-        return np.where(np.isnan(values), means.astype(values.dtype), values)
+        return np.where(holes, means.astype(values.dtype), values) if (holes := np.isnan(values)).any() else values
     cells = values.matrix.data
     return values.with_stored(np.where(np.isnan(cells), means.astype(cells.dtype)[values.matrix.indices], cells)).matrix
 

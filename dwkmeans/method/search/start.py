@@ -7,7 +7,7 @@ import numpy as np
 
 from dwkmeans.method.diagnostics.evidence import weigh_evidence
 from dwkmeans.method.embedding import level_shares
-from dwkmeans.method.loop import SAMPLE_TOLERANCE, Loop
+from dwkmeans.method.loop import Loop
 from dwkmeans.method.prepare.columns import Prepared
 from dwkmeans.method.prepare.scaling import Scaling
 from dwkmeans.method.rules import make_rule
@@ -62,7 +62,7 @@ def find_start(prepared: Prepared, sample: Sample, settings: Settings, steering:
         shares, steps = steering.multipliers(scaling.varying), np.zeros(p)
 
     final = fit_scaling(schema, shares, steps, settings, n_rows)
-    loop = Loop(partial(sweep_sample, sample), rule, final, sample, settings.max_iter, settings.tol * SAMPLE_TOLERANCE)
+    loop = Loop(partial(sweep_sample, sample), rule, final, sample, settings.max_iter, settings.tol)
     state = loop.run(centers, rule.weigh(stats, final) if given is None else rule.even(final))
     return Start(
         schema=schema,
