@@ -54,7 +54,7 @@ class Judge(Labeller):
         With `shown`, the statistics are those of `describe`.
         """
         with self._scanner(block) as scanner:
-            stats = scanner.sweep(self.clusters.centers) if shown is None else self._described(scanner, block, shown)
+            stats = scanner.sweep() if shown is None else self._described(scanner, block, shown)
         (labels, distances, margins), set_aside = scanner.assignment, np.zeros(len(self._terms))
         has_holes = (stats.present[:, : len(set_aside)] < stats.sizes[:, None]).any(axis=0) | (
             block.weights is not None
@@ -83,7 +83,7 @@ class Judge(Labeller):
     def memberships(self, block: Block) -> np.ndarray:
         """(n, k) the chance of each cluster, and NaN for a row with no usable cell."""
         with self._scanner(block, tabulated=True) as scanner:
-            labels = scanner.assign(self.clusters.centers).labels
+            labels = scanner.assign().labels
         return np.where(labels[:, None] >= 0, memberships(scanner.table, self._norms.spread)[0], np.nan)
 
     def tally(self, block: Block) -> Tally:

@@ -72,7 +72,7 @@ def _find_usable(tile: Array, counted: Array, usable: Array) -> None:
 @step
 def _look_up(cells: Array, start: int, size: int, width: int, levels: Any) -> None:
     """Find the level of each category's cell in a tile, and add up each row's distances to all centres."""
-    features, firsts, distances, _, identity, codes, by_row, starts, places = levels
+    features, firsts, distances, identity, places, _, codes, by_row, starts = levels
     missing, padded = len(distances) - 1, distances.shape[1]
     for row in range(size):
         for at in range(len(features)):
@@ -91,7 +91,7 @@ def _look_up(cells: Array, start: int, size: int, width: int, levels: Any) -> No
 
 @step
 def _count_levels(labels: Array, weights: Array, levels: Any) -> None:
-    counts, codes = levels[3], levels[5]
+    counts, codes = levels[5], levels[6]
     for row in range(len(labels)):
         for at in range(codes.shape[1]):
             counts[np.uint32(codes[row, at]), np.uint32(max(labels[row], 0))] += weights[row]
@@ -148,7 +148,7 @@ def assign_and_tally(
     Returns a row whose distance is infinite, or −1.
     """
     staging, counted, targets, centers = geometry
-    has_levels, starts = len(levels[0]) > 0, levels[7]
+    has_levels, starts = len(levels[0]) > 0, levels[8]
     stride = GROUP * TILE if has_levels or shapes is not None else 0
     tile, last_tile, found, usable, tile_labels, offsets, weights = scratch
     labels, distances, margins, all_distances = by_row

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from dwkmeans.errors import InputError
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Schema
-from dwkmeans.model.sparse_rows import SparseRows, dense
+from dwkmeans.model.sparse_rows import dense
 from dwkmeans.model.statistics import ClusterStats
 from dwkmeans.scan.block import Block
+from dwkmeans.scan.geometry import Geometry
 from dwkmeans.scan.raw_sums import raw_sums
-from dwkmeans.scan.scanner import Scanner
+from dwkmeans.scan.scanner import Scanner, geometry_of, scanner_of
 from dwkmeans.scan.sparse_scanner import SparseGeometry, SparseScanner
 from dwkmeans.scan.transforms import Transformer
 
@@ -24,11 +26,14 @@ class Labeller:
 
     def __init__(self, schema: Schema, clusters: Clusters) -> None:
         self.clusters, self._names, self._transformer = clusters, schema.names, Transformer.of(schema)
-        self._geometry: SparseGeometry | None = None
+        self._geometries: dict[tuple[type, np.dtype], Geometry | SparseGeometry] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_geometries": {}}  # they are several times the size of the centres
 
     def labels(self, block: Block) -> np.ndarray:
         with self._scanner(block) as scanner:
-            return scanner.assign(self.clusters.centers).labels
+            return scanner.assign().labels
 
     def describe(self, block: Block, shown: np.ndarray) -> tuple[np.ndarray, ClusterStats]:
         """The labels, and statistics that also sum the raw cells and keep the labels of the rows `shown`."""
@@ -37,7 +42,7 @@ class Labeller:
 
     def sweep(self, block: Block) -> ClusterStats:
         with self._scanner(block, labelled=False) as scanner:
-            return scanner.sweep(self.clusters.centers)
+            return scanner.sweep()
 
     def transformed(self, block: Block) -> Block:
         return Block(self._transformer.apply(block.values, block.dictionaries), block.weights)
@@ -45,9 +50,9 @@ class Labeller:
     def _described(self, scanner: Scanner | SparseScanner, block: Block, shown: np.ndarray) -> ClusterStats:
         labels = scanner.assignment.labels
         if isinstance(scanner, SparseScanner):
-            stats = scanner.describe(self.clusters.centers)
+            stats = scanner.describe()
             return replace(stats, raw=stats.raw and replace(stats.raw, pixels=labels[shown]))
-        stats = scanner.sweep(self.clusters.centers)
+        stats = scanner.sweep()
         return replace(stats, raw=raw_sums(block, scanner.values, stats.owners, labels, self._origins, shown))
 
     @cached_property
@@ -60,13 +65,12 @@ class Labeller:
         self, block: Block, *, labelled: bool = True, tabulated: bool = False
     ) -> Iterator[Scanner | SparseScanner]:
         """Afterwards it refuses a row that had no distance."""
-        rows, scanner = self.transformed(block), None
-        if isinstance(rows.values, SparseRows):
-            self._geometry = self._geometry or SparseGeometry(self.clusters, rows.values.dtype)
-            scanner = SparseScanner(rows, self.clusters, tabulated=tabulated, geometry=self._geometry)
-        yield (chosen := scanner or Scanner(rows, self.clusters, labelled=labelled, tabulated=tabulated))
-        if chosen.lost_row >= 0:
-            (row,) = dense(block.values[[chosen.lost_row]])
+        rows = self.transformed(block)
+        if (kind := (type(rows.values), rows.values.dtype)) not in self._geometries:
+            self._geometries[kind] = geometry_of(rows.values, self.clusters)
+        yield (scanner := scanner_of(rows, self._geometries[kind], labelled=labelled, tabulated=tabulated))
+        if scanner.lost_row >= 0:
+            (row,) = dense(block.values[[scanner.lost_row]])
             column = np.nanargmax(np.abs(row) * np.sqrt(self.clusters.factors))
             raise unusable_value(self._names[column], row[column])
 

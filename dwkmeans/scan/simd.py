@@ -260,10 +260,12 @@ def transpose(typer: Any, source: Any, target: Any, origin: Any, scale: Any) -> 
         shift, factor = (read(argument, [0] * (lanes // side)) for argument in (2, 3))
         rows = [builder.fmul(builder.fsub(read(0, [*range(row, lanes, side)]), shift), factor) for row in range(side)]
         columns = [
-            _shuffle(builder, *rows[at : at + 2], zipped(1, half)) for at in range(0, side, 2) for half in (0, 1)
+            _shuffle(builder, rows[at], rows[at + 1], zipped(1, half)) for at in range(0, side, 2) for half in (0, 1)
         ]
         if side == 4:
-            columns = [_shuffle(builder, *columns[at::2], zipped(2, half)) for at in (0, 1) for half in (0, 1)]
+            columns = [
+                _shuffle(builder, columns[at], columns[at + 2], zipped(2, half)) for at in (0, 1) for half in (0, 1)
+            ]
         array, offset, places, first = unpack_tuple(builder, values[1])
         for at, column in enumerate(columns):
             entry = _address(context, builder, target[2], (places, builder.add(first, first.type(at))), offset.type)

@@ -37,43 +37,34 @@ class SparseGeometry:
         pulls = aligned((-(-k // LANES), p + 1, LANES), np.float64 if is_offset else dtype)
         for group, own in enumerate(pulls):
             own[:p, : min(k - group * LANES, LANES)] = (-2 * factors * centers[group * LANES : (group + 1) * LANES]).T
-        self.arguments = factors, centers, lengths, pulls
+        self.clusters, self.arguments = clusters, (factors, centers, lengths, pulls)
         self.origins = np.vstack([centers, np.zeros(p)])
 
 
 class SparseScanner:
     """It has the methods of `Scanner`. The columns beside the matrix must have no weight."""
 
-    def __init__(
-        self,
-        rows: Block | Sample,
-        clusters: Clusters,
-        *,
-        tabulated: bool = False,
-        geometry: SparseGeometry | None = None,
-    ) -> None:
+    def __init__(self, rows: Block | Sample, geometry: SparseGeometry, *, tabulated: bool) -> None:
         self.values: SparseRows = rows.values
-        self._weights, self._clusters, self._geometry = rows.weights, clusters, geometry
+        self._weights, self._clusters, self._geometry = rows.weights, geometry.clusters, geometry
         self._csr, n, dtype = parts_of(self.values.matrix), len(self.values), self.values.dtype
         self.assignment = Assignment(np.empty(n, np.int32), *np.empty((2, n), dtype))
-        self.table = np.empty((n * tabulated, len(clusters)), dtype)
+        self.table = np.empty((n * tabulated, len(self._clusters)), dtype)
         self.lost_row = -1
 
-    def assign(self, centers: np.ndarray) -> Assignment:
-        if self._geometry is None or centers is not self._clusters.centers:
-            self._clusters = self._clusters.moved_to(centers)
-            self._geometry = SparseGeometry(self._clusters, self.values.dtype)
+    def assign(self) -> Assignment:
         pulls = self._geometry.arguments[-1]
         dots = aligned((len(pulls) * LANES,), pulls.dtype)
         self.lost_row = assign_sparse(self._csr, self._geometry.arguments, dots, (*self.assignment, self.table))
         return self.assignment
 
-    def sweep(self, centers: np.ndarray) -> ClusterStats:
-        return replace(self.describe(centers), raw=None)
+    def sweep(self) -> ClusterStats:
+        return replace(self.describe(), raw=None)
 
-    def describe(self, centers: np.ndarray) -> ClusterStats:
+    def describe(self) -> ClusterStats:
         """Sparse cells are never transformed, so the same sums serve the fit and the profiles."""
-        self.assign(centers)
+        self.assign()
+        centers = self._clusters.centers
         (raw, absolutes), owners = self._tally(), self._clusters.owners
         present, sums, squares = raw.present[:-1], raw.sums[:-1], raw.squares[:-1].sum(axis=0)
         if len(owners):
@@ -87,7 +78,6 @@ class SparseScanner:
         return ClusterStats(centers, raw.sizes[:-1], present, sums, squares, absolutes, owners, raw)
 
     def _tally(self) -> tuple[RawSums, np.ndarray]:
-        assert self._geometry
         origins, labels, places = self._geometry.origins, self.assignment.labels, self.values.places
         (n_groups, p), weights = origins.shape, frozen(np.empty(0) if self._weights is None else self._weights)
         order = np.argsort(groups := labels % n_groups, kind="stable")

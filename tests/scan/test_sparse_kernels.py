@@ -39,7 +39,7 @@ def test_a_sweep_gives_the_same_labels_and_sums(n, p, seed, missing, k, dtype, o
     labeller = Labeller(Schema(tuple(Column(str(at)) for at in range(p))), clusters)
     np.testing.assert_allclose(*(all_distances(block, clusters) for block in blocks), rtol=1e-3, atol=1e-3)
     np.testing.assert_array_equal(*(labeller.labels(block) for block in blocks))
-    expected, found = (labeller.describe(block, np.empty(0, int)) for block in blocks)
+    expected, found = (labeller.describe(block, np.empty(0, int))[1] for block in blocks)
     for name in ("sizes", "present", "sums", "squares", "absolutes"):
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-8)
     np.testing.assert_allclose(found.raw.squares[:-1], expected.raw.squares[:-1], atol=1e-8)

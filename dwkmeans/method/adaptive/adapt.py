@@ -17,7 +17,7 @@ from dwkmeans.model.settings import Settings
 from dwkmeans.model.stages import Start, Weights
 from dwkmeans.model.statistics import ratio
 from dwkmeans.scan.block import Sample
-from dwkmeans.scan.scanner import Scanner
+from dwkmeans.scan.scanner import label_sample
 
 #: Most steps run on a few rows, with some of every cluster. The last ones take as many as this many memberships allow.
 FEW_ROWS, FEWEST_PER_CLUSTER, MOST_MEMBERSHIPS = 5000, 40, 20_000_000
@@ -34,8 +34,7 @@ def adapt(start: Start, sample: Sample, settings: Settings, column_weights: np.n
         replace(scaling, steps=start.steps * scaling.deviation),
         (column_weights > 0) & scaling.varying,
     )
-    scanner = Scanner(sample, Clusters(start.centers, start.weights.factors, scaling.owners))
-    stats, labels = scanner.sweep(start.centers), scanner.assignment.labels
+    stats, (labels, _, _) = label_sample(sample, start.clusters)
     used = (start.weights.factors > 0) | (relevant(stats, n_rows) & is_allowed)
     rng, limits = np.random.default_rng([settings.seed, 0, 2]), (settings.max_iter, TOLERANCE * settings.tol)
     drawn, few = _draw(sample, labels, FEW_ROWS, scaling, rng)

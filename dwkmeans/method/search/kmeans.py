@@ -12,7 +12,7 @@ from dwkmeans.scan.points import Points, Run
 from dwkmeans.scan.scanner import sweep
 
 MAX_STEPS = 30
-#: Multiplications that the seeds of one run may take, and its steps. With very many clusters, the later rounds do the rest.
+#: Multiplications for the seeds of one run, and for its steps. With very many clusters, later rounds do the rest.
 RUN_WORK, FEWEST_TRIALS, FEWEST_STEPS = 3e9, 4, 2
 TOLERANCE = 3e-4
 

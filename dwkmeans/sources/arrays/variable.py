@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol, runtime_checkable
 
 import dask.base
@@ -42,11 +42,11 @@ class Variable:
     names: list[str]
     axis: int | None  # of the features; None where the whole array is one column
 
-    @property
+    @cached_property
     def row_axes(self) -> list[int]:
         return [axis for axis in range(len(self.array.shape)) if axis != self.axis]
 
-    @property
+    @cached_property
     def row_shape(self) -> tuple[int, ...]:
         return tuple(self.array.shape[axis] for axis in self.row_axes)
 
