@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dwkmeans.method.prepare.columns import CLIP
 from dwkmeans.method.prepare.far_values import FEWEST_IN_GROUP
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.scan.block import Sample
@@ -40,6 +41,7 @@ def separation(sample: Sample, stats: ClusterStats, labels: np.ndarray, steps: n
         labels, axis=0
     )
     gaps[np.isnan(gaps)] = 0
+    gaps.clip(-CLIP, CLIP, out=gaps)  # or a cluster that only collects outliers would seem to sharpen all the others
     gaps *= np.sqrt(sample.weights).astype(gaps.dtype)[:, None]
     roots = np.sqrt(stats.column_counts[columns])
     within = ratio(gaps.T @ gaps, np.outer(roots, roots)) + np.diag(RIDGE + steps[columns] ** 2 / 4)
