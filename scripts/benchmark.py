@@ -22,6 +22,7 @@ from typing import Any
 
 import psutil
 from cells import Counts
+from embeddings import Embeddings
 from planted import Planted
 from services import DWKMEANS
 
@@ -33,9 +34,11 @@ FAIR_ENVIRONMENT = {
 Table = Iterator[list[str]]  # the header, then the rows
 
 
-def contend(name: str, env: dict[str, str] | None = None, **arguments: Any) -> dict[str, float]:
+def contend(
+    name: str, env: dict[str, str] | None = None, python: str = sys.executable, **arguments: Any
+) -> dict[str, float]:
     command = [
-        sys.executable,
+        python,
         str(Path(__file__).with_name("contenders.py")),
         name,
         json.dumps(arguments, default=asdict),
@@ -69,7 +72,7 @@ def shape(table: Planted) -> str:
 
 def zarr_fit(folder: Path) -> Table:
     """A default fit of a Zarr store, against one Dask read-and-sum of it."""
-    yield ["Store", "Plain read", "Passes", "`cache=False`", "With the cache", "Two workers", "Command line", "ARI"]
+    yield ["Store", "Plain read", "Reads", "`cache=False`", "With the cache", "Two workers", "Command line", "ARI"]
     for table in (USUAL, LARGE, Planted(30_000_000, 7, 4, 5, seed=1), Planted(600_000, 700, 20, 30, seed=2)):
         path = stored(folder, table, ".zarr")
         read, size = (
@@ -80,14 +83,16 @@ def zarr_fit(folder: Path) -> Table:
             contend("fit", table=table, data=path, **how)
             for how in ({"cache": False}, {}, {"workers": 2, "cache": False})
         ]
-        command = command_seconds("fit", path, "-k", str(table.k), "-o", str(folder / "run"), "--overwrite")
+        command = command_seconds(
+            "fit", path, "-k", str(table.k), "-o", str(folder / "run"), "--overwrite", "--cache", "no"
+        )
         ratios = [f"{each['seconds'] / read:.1f}×" for each in fits]
         yield [
             shape(table),
             f"{read:.2f} s",
             f"{fits[0]['bytes_read'] / size:.1f}",
             *ratios,
-            f"{command:.1f} s",
+            f"{command / read:.1f}×",
             f"{fits[0]['ari']:.3f}",
         ]
 
@@ -111,7 +116,13 @@ def one_pass(folder: Path) -> Table:
     shapes = [(8_000_000, 8, 4), (2_000_000, 50, 8), (200_000, 500, 16), (1_000_000, 100, 64), (400_000, 64, 512)]
     for dtype in ("float32", "float64"):
         gains = []
-        for rows, columns, k in [*shapes, (10_000_000, 3, 5), (3_000_000, 17, 10), (500_000, 131, 33)]:
+        for rows, columns, k in [
+            *shapes,
+            (10_000_000, 3, 5),
+            (3_000_000, 17, 10),
+            (500_000, 131, 33),
+            (250_000, 333, 12),
+        ]:
             size = {"rows": rows, "columns": columns, "k": k, "dtype": dtype}
             libraries = ["sklearn", "sklearnex", *["faiss"] * (dtype == "float32")]
             peer, name = min((contend("one_step", library=name, **size)["seconds"], name) for name in libraries)
@@ -146,6 +157,39 @@ def in_memory(folder: Path) -> Table:
                 f"{peer['seconds'] / ours['seconds']:.2g}×",
                 f"{ours['ari']:.3f}",
             ]
+
+
+def small_tables(folder: Path) -> Table:
+    """A default fit, against z-scores and scikit-learn's `KMeans` with ten starts."""
+    yield ["Table", "scikit-learn", "ARI", "Ours", "ARI", "Faster by"]
+    shapes = [
+        (700, 14, 6, 3),
+        (8000, 25, 9, 7),
+        (400, 6000, 80, 5),
+        (4000, 300, 15, 6),
+        (40_000, 40, 10, 9),
+        (300_000, 20, 8, 6),
+    ]
+    for table in (Planted(*each, spread=2, seed=7, dtype="float64") for each in shapes):
+        peer = contend("sklearn_fit", table=table, n_init=10, scaled=True, repeats=7)
+        ours = contend("fit", table=table, data="numpy", repeats=7)
+        yield [shape(table), *time_and_ari(peer), *time_and_ari(ours), f"{peer['seconds'] / ours['seconds']:.2g}×"]
+
+
+def embeddings(folder: Path) -> Table:
+    """A default fit with very many clusters, against 25 steps of scikit-learn from random rows.
+
+    SuperKMeans joins in if the variable SUPERKMEANS_PYTHON names an interpreter that has it.
+    """
+    yield ["Vectors", "Contender", "Time", "Against scikit-learn", "Inertia against scikit-learn"]
+    for table in (Embeddings(60_000, 384, 600, seed=1), Embeddings(seed=1)):
+        found = {name: contend("embedding_fit", library=name, table=table) for name in ("scikit-learn", "dwkmeans")}
+        if python := os.environ.get("SUPERKMEANS_PYTHON"):
+            found["SuperKMeans"] = contend("embedding_fit", python=python, library="SuperKMeans", table=table)
+        peer = found["scikit-learn"]
+        for name, each in found.items():
+            ratios = f"{peer['seconds'] / each['seconds']:.1f}×", f"{each['inertia'] / peer['inertia'] - 1:+.1%}"
+            yield [shape(table), name, f"{each['seconds']:.1f} s", *ratios]
 
 
 def adaptive(folder: Path) -> Table:
@@ -325,6 +369,8 @@ if __name__ == "__main__":
             dask_ml,
             one_pass,
             in_memory,
+            small_tables,
+            embeddings,
             adaptive,
             sparse,
             formats,

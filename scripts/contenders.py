@@ -42,7 +42,7 @@ def warm_estimator() -> Any:
     from dwkmeans import WKMeans
 
     for dtype in ("float32", "float64"):
-        WKMeans(2).fit(Planted(100, 4, 2, 2, dtype=dtype).arrays()[0])
+        WKMeans(2).fit(Planted(1000, 4, 2, 2, dtype=dtype).arrays()[0])
     return WKMeans
 
 
@@ -108,12 +108,45 @@ def dask_ml_fit(table: dict, path: str, repeats: int) -> Figures:
     return {"seconds": seconds, "ari": agreement(table, model.labels_)}
 
 
-def sklearn_fit(table: dict) -> Figures:
+def sklearn_fit(table: dict, n_init: int = 1, scaled: bool = False, repeats: int = 3) -> Figures:
     from sklearn.cluster import KMeans
+    from sklearn.preprocessing import scale
 
-    values, seeds = Planted(**table).arrays()[0], iter(range(3))
-    seconds, model = timed(lambda: KMeans(Planted(**table).k, n_init=1, random_state=next(seeds)).fit(values))
+    values, seeds = Planted(**table).arrays()[0], iter(range(repeats))
+
+    def fit() -> Any:
+        kmeans = KMeans(Planted(**table).k, n_init=n_init, random_state=next(seeds))
+        return kmeans.fit(scale(values) if scaled else values)
+
+    seconds, model = timed(fit, repeats)
     return {"seconds": seconds, "ari": agreement(table, model.labels_)}
+
+
+def embedding_fit(library: str, table: dict) -> Figures:
+    """The time includes labelling. The inertia is the plain, unweighted one of those labels."""
+    from embeddings import Embeddings
+
+    values, k = Embeddings(**table).values(), table["k"]
+    if library == "dwkmeans":
+        (estimator := warm_estimator())(2).fit(values[:500])
+        label = estimator(k, random_state=0).fit_predict
+    elif library == "scikit-learn":
+        from sklearn.cluster import KMeans
+
+        label = KMeans(k, init="random", n_init=1, max_iter=25, tol=0, random_state=0).fit_predict
+    else:
+        from superkmeans import SuperKMeans
+
+        def label(values: np.ndarray) -> np.ndarray:
+            kmeans = SuperKMeans(n_clusters=k, dimensionality=values.shape[1])
+            return kmeans.assign(values, kmeans.train(values))
+
+    seconds, labels = timed(lambda: label(values), 1)
+    groups = np.split(values[np.argsort(labels)], np.cumsum(np.bincount(labels))[:-1])
+    return {
+        "seconds": seconds,
+        "inertia": float(sum(len(rows) * rows.var(axis=0).sum() for rows in groups if len(rows))),
+    }
 
 
 def mixture_fit(table: dict) -> Figures:

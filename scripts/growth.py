@@ -4,6 +4,7 @@
 python scripts/growth.py FOLDER [SECTION ...]
 """
 
+import itertools
 import os
 import subprocess
 import sys
@@ -14,12 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import zarr
 from benchmark import Table, run_sections, stored
 from planted import Planted
 from pyarrow import csv, parquet
 from services import DWKMEANS
 
-FIT = "import ast, sys, dwkmeans; dwkmeans.WKMeans(ast.literal_eval(sys.argv[2]), random_state=0).fit(sys.argv[1])"
+FIT = """
+import ast, sys, dwkmeans
+dwkmeans.WKMeans(ast.literal_eval(sys.argv[2].replace(":", ",")), random_state=0).fit(sys.argv[1])
+"""
 #: A child's peak memory starts from its parent's, so a small process stands between this one and the job.
 MEASURE = """
 import resource, subprocess, sys
@@ -34,7 +39,7 @@ class Case(NamedTuple):
     unit: str  # of what grows
     size: int  # the smaller one
     make: Callable[[Path, int], str]  # from the folder and a size to the input's path
-    k: Callable[[int], int] = lambda _: 4
+    k: Callable[[int], str] = lambda _: "4"
 
 
 def wide(suffix: str, rows: int, folder: Path, columns: int) -> str:
@@ -63,7 +68,32 @@ def one_row_group(folder: Path, rows: int) -> str:
     return str(path)
 
 
+def cube(folder: Path, pixels: int) -> str:
+    """Two square scenes of six bands, in tiles."""
+    path, side = folder / f"{pixels}-pixels.zarr", round(pixels**0.5)
+    if not path.exists():
+        names, rng = ("time", "y", "x", "band"), np.random.default_rng(0)
+        shape, chunks, unfinished = (2, side, side, 6), (1, 512, 512, 6), folder / "partial.zarr"
+        array = zarr.create_array(
+            unfinished, shape=shape, chunks=chunks, dtype="u2", dimension_names=names, overwrite=True
+        )
+        covers = rng.integers(500, 4000, (4, 6), dtype="u2")
+        for time, top in itertools.product(range(2), range(0, side, 512)):
+            kinds = rng.integers(4, size=(min(512, side - top), side))
+            array[time, top : top + 512] = covers[kinds] + rng.integers(256, size=(*kinds.shape, 6), dtype="u2")
+        unfinished.rename(path)
+    return str(path)
+
+
 CASES = [
+    Case(
+        "Range of k from 2, on 20,000 × 20",
+        "as the most",
+        20,
+        lambda folder, _: stored(folder, Planted(20_000, 20, k=12), ".npy"),
+        "2:{}".format,
+    ),
+    Case("Cube of 2 scenes and 6 bands", "pixels a scene", 10_980**2 // 10, cube),
     Case("CSV of 200 rows", "columns", 2000, partial(wide, ".csv", 200)),
     Case("CSV files of 50 × 10", "files", 300, small_files),
     Case("npy of 500 rows", "columns", 4000, partial(wide, ".npy", 500)),
@@ -85,7 +115,7 @@ def growth(folder: Path, command: Callable[[str, str], list[str]]) -> Table:
     cost(command(stored(folder, Planted(1000, 20, 5), ".npy"), "4"))  # compiles the kernels
     for case in CASES:
         sizes = case.size, 10 * case.size
-        seconds, megabytes = zip(*(cost(command(case.make(folder, n), str(case.k(n)))) for n in sizes), strict=True)
+        seconds, megabytes = zip(*(cost(command(case.make(folder, n), case.k(n))) for n in sizes), strict=True)
         yield [
             case.name,
             "{:,} and {:,} {}".format(*sizes, case.unit),

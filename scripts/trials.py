@@ -5,6 +5,8 @@ python scripts/trials.py FOLDER [SECTION ...]
 """
 
 import contextlib
+import io
+import itertools
 import pickle
 import shutil
 import statistics
@@ -18,12 +20,14 @@ from unittest import mock
 
 import numpy as np
 import psutil
-from benchmark import LARGE, Table, peak_megabytes, run_sections, stored
+from benchmark import LARGE, Table, command_seconds, peak_megabytes, run_sections, stored
 from distributed import Client, get_task_stream
+from distributed.comm.utils import from_frames
 from planted import Planted
 from services import DWKMEANS, Services
 
 from dwkmeans import WKMeans, open_table
+from dwkmeans.cli.main import main
 from dwkmeans.execution import blocks
 from dwkmeans.method.sampling import sample_size
 from dwkmeans.model.clusters import Clusters
@@ -151,5 +155,37 @@ def many_blocks(folder: Path) -> Table:
         yield [f"{count:,}", f"{len(graph):,}", size, f"{seconds:.1f} s", *peaks, f"{len(sample):,}"]
 
 
+def labelling(folder: Path) -> Table:
+    """`dwkmeans predict` on two workers. Bytes are those of all the messages that the client receives."""
+    yield ["Rows", "Output", "Time", "Bytes to the client"]
+    run = str(folder / "labelling")
+    command_seconds("fit", stored(folder, Planted(), ".zarr"), "-k", "8", "-o", run, "--overwrite")
+    with cluster(folder, 2) as (_, client, _):
+        for planted, suffix in itertools.product((Planted(), LARGE), (".zarr", ".parquet")):
+            line = [
+                "predict",
+                run,
+                stored(folder, planted, ".zarr"),
+                "-o",
+                f"{run}-labels{suffix}",
+                "--overwrite",
+                "-q",
+            ]
+            received, start = [], time.perf_counter()
+
+            async def counted(frames: Any, *others: Any, received: list = received, **options: Any) -> Any:
+                received.extend(memoryview(frame).nbytes for frame in frames)
+                return await from_frames(frames, *others, **options)
+
+            with mock.patch("distributed.comm.tcp.from_frames", counted), contextlib.redirect_stdout(io.StringIO()):
+                assert main([*line, "--scheduler", client.scheduler.address]) == 0
+            yield [
+                f"{planted.rows:,}",
+                suffix[1:],
+                f"{time.perf_counter() - start:.1f} s",
+                f"{sum(received) / 1e3:,.0f} kB",
+            ]
+
+
 if __name__ == "__main__":
-    run_sections(__doc__, [dead_workers, killed_jobs, scaling, many_blocks])
+    run_sections(__doc__, [dead_workers, killed_jobs, scaling, many_blocks, labelling])

@@ -69,9 +69,9 @@ def working_sample(survey: Survey) -> Sample:
 def _canonical(sample: Sample) -> Sample:
     """A whole table in an order of its own, with equal rows merged: its given order then changes nothing."""
     values, weights = sample
-    for width in (2, values.shape[1]):  # the first columns nearly always settle it
+    for width in (1, 2, values.shape[1]):  # the first columns nearly always settle it
         keys = np.where(np.isnan(values[:, :width]), np.inf, values[:, :width])
-        order = np.lexsort(keys.T[::-1])
+        order = np.lexsort(keys.T[::-1]) if width > 1 else keys[:, 0].argsort()
         fresh = np.append(True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1))
         if fresh.all():
             break

@@ -24,7 +24,7 @@ def make_map(sample: Sample, labels: np.ndarray, schema: Schema, clusters: Clust
 
     rows = np.flatnonzero(labels >= 0)
     rows = rows[:: math.ceil(len(rows) / MAP_ROWS)]
-    shown = Sample(values.take(columns, axis=1)[rows], weights[rows])
+    shown = Sample(values[rows].take(columns, axis=1), weights[rows])
     embedding = Embedding.of(schema, shown)
     stretch = np.sqrt(clusters.factors[embedding.features]) * np.nan_to_num(embedding.deviation, posinf=0)
     level_places = len(columns) + clusters.owners.searchsorted(embedding.features) + embedding.levels

@@ -37,7 +37,7 @@ class Labelled(NamedTuple):
 
     def members(self, k: int) -> list[np.ndarray]:
         """The rows of each cluster, and then those with no label."""
-        order = np.argsort(self.labels, kind="stable")
+        order = np.argsort(self.labels.astype(np.int16), kind="stable")  # a radix sort, and k is at most 10,000
         unlabelled, *clusters = np.split(order, self.labels[order].searchsorted(np.arange(k)))
         return [*clusters, unlabelled]
 
@@ -94,7 +94,7 @@ def _quartiles(sample: Labelled, rows: np.ndarray, columns: np.ndarray, is_exact
         return np.full((3, len(columns)), np.nan)
     most = int(np.clip(ESTIMATING_CELLS // len(columns), *ESTIMATING_ROWS))
     count = int(sample.weights[rows].sum()) if is_exact else min(len(rows), most)
-    cells = sample.raw[evenly_weighted(rows, sample.weights, count)]
+    cells = sample.raw[rows if is_exact and count == len(rows) else evenly_weighted(rows, sample.weights, count)]
     slabs = np.array_split(columns, -(-count * len(columns) // SAMPLE_CELLS))  # sparse rows are made dense in parts
     ordered = (sorted_columns(cells.take(slab, axis=1)) for slab in slabs)
     return np.hstack([quantiles(each, [0.25, 0.5, 0.75], fewest=FEWEST_DESCRIBED_ROWS) for each in ordered])
