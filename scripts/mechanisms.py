@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from dwkmeans.method import result
+from dwkmeans.method import ranking
 from dwkmeans.method.prepare import bulk, columns, far_values
 from dwkmeans.method.search import candidates, choice, correlation, proposals, start, subsample
 
@@ -40,11 +40,11 @@ def _no_skew_correction():
 
 
 def _no_ward_run():
-    fine_seeds = candidates.Search.fine_seeds
+    fine_draws = candidates.Search.fine_draws
     return patch.object(
         candidates.Search,
-        "fine_seeds",
-        lambda search, kmeans, most: None if most == candidates.MOST_BY_INERTIA else fine_seeds(search, kmeans, most),
+        "fine_draws",
+        lambda search, most: None if most == candidates.MOST_BY_INERTIA else fine_draws(search, most),
     )
 
 
@@ -82,7 +82,7 @@ SWITCHES = {
     "stability": lambda: patch.object(choice, "STABILITY", 0),
     "step-floor": _no_step_floor,
     "forward-regression": lambda: patch.object(
-        result, "forward_order", lambda points, influence, tiers, by_importance, *_: by_importance
+        ranking, "forward_order", lambda points, influence, tiers, by_importance, *_: by_importance
     ),
 }
 
