@@ -31,7 +31,9 @@ def for_model(data: Input, model: Model, columns: np.ndarray) -> Input:
     features = [model.schema.features[at] for at in columns]
     beside = _beside(features)
     can_be = not model.clusters.shapes and not model.clusters.used[columns[list(beside)]].any()
-    is_sparse = can_be and (data.source.is_sparse or model.schema.shared is Shared.MOSTLY_ZEROS)
+    # By the rule of a fit, since the two kernels round differently.
+    is_wide = data.source.is_sparse and is_mostly_zeros(data.source.stored_per_row or 0, len(data.source.names))
+    is_sparse = can_be and (is_wide or model.schema.shared is Shared.MOSTLY_ZEROS)
     is_sparse = is_sparse and all(column.transform == AS_IT_IS for column in features)
     stored = data.source.stored_per_row or len(features) / 10  # only the cache and a refit's sample go by it
     return data.arranged(arrangement=Arrangement(is_sparse, model.settings.normalize, beside), stored_per_row=stored)

@@ -69,11 +69,11 @@ def to_the_caller(last: LastRound) -> tuple[ClusterStats, Callable[[], Any]]:
     if data.source.lazy:
         stats = last.described().map(itemgetter(1)).reduce(ClusterStats.merge, "Round")
         return stats, lambda: data.label(table.names, last.labeller.labels, lambda: table.uncached or table.blocks)
-    labels, stats = last.described().map(_listed).reduce(_merge, "Round")
+    labels, stats = last.described().map(_with_labels_listed).reduce(_merge, "Round")
     return stats, lambda: data.source.wrap_labels(np.concatenate(labels))
 
 
-def _listed(described: tuple[np.ndarray, ClusterStats]) -> tuple[list[np.ndarray], ClusterStats]:
+def _with_labels_listed(described: tuple[np.ndarray, ClusterStats]) -> tuple[list[np.ndarray], ClusterStats]:
     return [described[0]], described[1]
 
 

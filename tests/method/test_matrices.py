@@ -238,3 +238,9 @@ def test_the_matrix_that_was_given_stays_as_it_was(options):
     model = fit(open_table(matrix, na_values=[7]), **options)
     model.assign(matrix), model.transform(matrix), fit(matrix, **options)
     np.testing.assert_array_equal((matrix.data, matrix.indices), before)
+
+
+def test_a_narrow_sparse_matrix_is_predicted_as_it_was_fitted():
+    values = np.random.default_rng(0).standard_normal((200_000, 6), "float32") + np.float32([1e6, 0, 0, 0, 0, 0])
+    model = fit(matrix := sparse.csr_array(values), 8)
+    np.testing.assert_array_equal(model.predict(matrix), model.labels_)

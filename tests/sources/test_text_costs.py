@@ -101,3 +101,14 @@ def test_both_parsers_read_odd_cells_alike(tmp_path, monkeypatch, delimiter, dec
             found = outcome()
             with mock.patch.object(files, "parse_regular", return_value=None):
                 assert found == outcome(), last
+
+
+def test_a_large_file_with_words_keeps_the_order_of_its_rows(tmp_path):
+    rows = np.arange(600_000)
+    table = pd.DataFrame(
+        {"a": rows + 0.5, "b": np.sqrt(rows), "c": np.cbrt(rows), "word": np.array(["p", "q"])[rows % 2]}
+    )
+    table.to_csv(tmp_path / "t.csv", index=False)
+    data = open_table(tmp_path / "t.csv")
+    found = data.values(["a"], data.plan(["a"], data.block_size(["a"], 1))).collect()
+    np.testing.assert_array_equal(np.concatenate(found).ravel(), table.a)

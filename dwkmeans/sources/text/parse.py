@@ -135,10 +135,11 @@ def _copy(connection: Any, text: _Text, dialect: Dialect, style: NumberFormat, k
     selection = ", ".join(_converted(f"c{at}", kind, style) for at, kind in enumerate(kinds)) if has_words else "*"
     types = ["DOUBLE" if kind == NUMBERS and not has_words else "VARCHAR" for kind in kinds]
     reading, arguments = _reading(text, dialect, types, ", decimal_separator = $decimal, nullstr = $missing")
+    # DuckDB plans a test for those marks as a join, after which it keeps the order of the rows only if it is told to.
     query = f"""
         copy (select {selection} from {reading}) to $spool (
             format parquet, compression uncompressed, dictionary_size_limit 0,
-            row_group_size {group_rows(len(kinds))}, use_tmp_file false
+            row_group_size {group_rows(len(kinds))}, use_tmp_file false, preserve_order true
         )
     """
     decimal, missing = marks_of(dialect, style, kinds)
