@@ -1,6 +1,6 @@
 """From a choice of columns to a measured partition of the subsample."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -41,14 +41,13 @@ class Search:
     k: int
     n_runs: int
     rng: np.random.Generator
-    _found: dict[bytes, Candidate] = field(default_factory=dict)  # by their columns
 
     def on(self, kind: StartKind, columns: np.ndarray, n_runs: int) -> list[Candidate]:
         """A start on `columns`, and another if its clusters turn out to explain more columns."""
         columns = self._usable(columns)
-        found = self._once(kind, columns, n_runs)
+        found = self._best_run(kind, columns, n_runs)
         wider = self._usable(columns | relevant(found.stats, false_alarms=FALSE_ALARMS))
-        return [found] if (wider == columns).all() else [found, self._once(kind, wider, n_runs)]
+        return [found] if (wider == columns).all() else [found, self._best_run(kind, wider, n_runs)]
 
     def kmeans(self, columns: np.ndarray) -> KMeans:
         """Each of `columns` counts the same, but for copies and the user's steering."""
@@ -71,12 +70,6 @@ class Search:
         allowed = self.subsample.influence > 0
         columns = self.subsample.embedding.whole(columns | self.subsample.insisted) & allowed
         return columns if columns.any() else allowed
-
-    def _once(self, kind: StartKind, columns: np.ndarray, n_runs: int) -> Candidate:
-        """Different kinds of start often come to the same columns."""
-        if (key := columns.tobytes()) not in self._found:
-            self._found[key] = self._best_run(kind, columns, n_runs)
-        return self._found[key]
 
     def _best_run(self, kind: StartKind, columns: np.ndarray, n_runs: int) -> Candidate:
         whole = self.kmeans(columns)

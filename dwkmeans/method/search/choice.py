@@ -25,7 +25,7 @@ STABILITY = 4.5
 CLOSE = 0.2
 #: A longer range of k is tried in steps of this ratio, and then ever more finely around the best.
 MOST_TRIED, STEP = 20, 1.2
-ROUNDING = 1e-9
+ROUNDING = 1e-5  # of a score, which is worked out in float32
 
 
 def scores(candidates: list[Candidate], shares: np.ndarray) -> np.ndarray:
