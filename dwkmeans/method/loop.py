@@ -75,11 +75,13 @@ class Loop:
             state = self._measure(*self._update(state), state, may_end=may_end)
             yield state
 
-    def run(self, centers: np.ndarray, weights: Weights) -> State:
+    def run(self, centers: np.ndarray, weights: Weights) -> tuple[np.ndarray, Weights]:
         """On the sample, where it goes on for longer than on the table, as far as that is cheap."""
         steps = min(self.max_iter, self._affordable_steps(centers, weights))
-        loop = replace(self, max_iter=steps, tol=self.tol * SAMPLE_TOLERANCE)
-        return deque(loop.rounds(loop.start(centers, weights)), maxlen=1)[0]
+        # The table will measure the last update, so the sample need not.
+        loop = replace(self, max_iter=steps - 1, tol=self.tol * SAMPLE_TOLERANCE)
+        state = deque(loop.rounds(loop.start(centers, weights)), maxlen=1)[0]
+        return (state.stats.centers, state.weights) if loop.converged(state) else loop._update(state)
 
     def has_ended(self, state: State) -> bool:
         return len(state.history) > self.max_iter or (
@@ -119,9 +121,7 @@ class Loop:
 
     def _rehearse(self, centers: np.ndarray, weights: Weights, calibration: Calibration) -> tuple[np.ndarray, Weights]:
         solve, steps = partial(calibration.sweep, self.sample), min(self.max_iter, REHEARSED_STEPS)
-        loop = replace(self, solve=solve, conclude=None, max_iter=steps)
-        state = loop.run(centers, weights)
-        return state.stats.centers, state.weights
+        return replace(self, solve=solve, conclude=None, max_iter=steps).run(centers, weights)
 
     def _measure(self, centers: np.ndarray, weights: Weights, before: State | None, *, may_end: bool) -> State:
         clusters = Clusters(centers, weights.factors, self.scaling.owners, self.shapes)

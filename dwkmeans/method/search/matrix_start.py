@@ -120,8 +120,8 @@ def find_matrix_start(schema: Schema, sample: Sample, settings: Settings, steeri
         *limits,
         on_sphere=schema.is_directional,
     )
-    state = loop.run(clusters.centers, weights)
-    return Start(schema, [], state.stats.centers, state.weights, shares, steps, [], evidence, list(k_scores.items()))
+    centers, weights = loop.run(clusters.centers, weights)
+    return Start(schema, [], centers, weights, shares, steps, [], evidence, list(k_scores.items()))
 
 
 def _without_holes(values: SparseRows | np.ndarray, means: np.ndarray) -> sparse.csr_array | np.ndarray:

@@ -63,12 +63,12 @@ def find_start(prepared: Prepared, sample: Sample, settings: Settings, steering:
 
     final = fit_scaling(schema, shares, steps, settings, n_rows)
     loop = Loop(partial(sweep_sample, sample), rule, final, sample, settings.max_iter, settings.tol)
-    state = loop.run(centers, rule.weigh(stats, final) if given is None else rule.even(final))
+    centers, weights = loop.run(centers, rule.weigh(stats, final) if given is None else rule.even(final))
     return Start(
         schema=schema,
         remote_rows=prepared.remote_rows,
-        centers=state.stats.centers,
-        weights=state.weights,
+        centers=centers,
+        weights=weights,
         shares=shares,
         steps=steps,
         duplicates=_duplicates(subsample, best),

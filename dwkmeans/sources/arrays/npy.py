@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import mmap
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,9 +34,10 @@ class NpyArray:
     def read(self, region: Region) -> np.ndarray:
         try:
             if self.place.is_local:  # a map of its own for each block, so that its pages are let go with it
-                order = "F" if self.fortran else "C"
-                mapped = np.memmap(self.place.path, self.dtype, "r", self.offset, self.shape, order)  # type: ignore[call-overload]
-                return np.asarray(mapped[region])
+                with open(self.place.path, "rb", buffering=0) as file:
+                    mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                cells = np.frombuffer(mapped, self.dtype, math.prod(self.shape), self.offset)
+                return cells.reshape(self.shape, order="F" if self.fortran else "C")[region]
             if self.fortran:  # which is the transposed array in C order
                 return self._download(region[::-1], self.shape[::-1]).T
             return self._download(region, self.shape)

@@ -126,6 +126,8 @@ def flatten(axis: int | None, features: Features, slab: np.ndarray) -> np.ndarra
         slab = slab.tocsr().toarray()
     if np.ma.isMaskedArray(slab):
         slab = np.ma.filled(slab.astype(np.result_type(slab.dtype, np.float32)), np.nan)
-    slab = np.asarray(slab)[..., None] if axis is None else np.moveaxis(np.asarray(slab), axis, -1)
+    slab = np.asarray(slab)[..., None] if axis is None else np.asarray(slab)
+    if axis is not None and axis < slab.ndim - 1:
+        slab = np.moveaxis(slab, axis, -1)
     slab = slab if isinstance(features, slice) else slab.take(features, axis=-1)
     return slab.reshape(-1, slab.shape[-1])
