@@ -322,7 +322,7 @@ def peaks_of(jobs: list[tuple[str, Any, str]], folder: Path) -> Table:
                 peaks |= {
                     each.pid: peak_megabytes(each.pid)
                     for each in (job, *job.children())
-                    if "resource_tracker" not in str(each.cmdline())
+                    if each is job or "--multiprocessing-fork" in each.cmdline()
                 }
                 spilled |= any(spill.glob("*/worker-*/storage/*"))
             except psutil.Error, OSError, IndexError:  # it ended as we looked

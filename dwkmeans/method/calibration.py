@@ -10,6 +10,7 @@ import numpy as np
 from dwkmeans.method.sampling import Samples
 from dwkmeans.model.clusters import Clusters
 from dwkmeans.model.schema import Schema, level_key
+from dwkmeans.model.sparse_rows import SparseRows
 from dwkmeans.model.stages import Pilot, Start
 from dwkmeans.model.statistics import ClusterStats, ratio
 from dwkmeans.model.survey import Survey
@@ -65,13 +66,16 @@ def from_pilot(pilot: Pilot, survey: Survey, samples: Samples, start: Start) -> 
     )
     places = _places(start.schema, pilot.start.schema)
     shifts = np.where(places >= 0, (table_means - sample_means)[:, places], 0)
+    spreads = Calibration.between(sample, table)
+    if isinstance(rows.values, SparseRows):  # they have no fences, and a rare column's error has a long tail
+        return replace(spreads, shifts=shifts)
 
     # A level's indicator varies by a half at most.
     within = np.minimum(start.schema.scales[1], np.sqrt(ratio(table.within, table.column_counts)))
     deviations = np.append(within, np.full(len(clusters.owners), 0.5))
     counts = np.maximum(np.bincount(labels[labels >= 0], minlength=len(clusters)), 1)
     is_chance = np.abs(shifts) <= MOST_ERRORS * deviations / np.sqrt(counts)[:, None]
-    spreads, is_sound = Calibration.between(sample, table), is_chance[:, : len(within)].all(axis=0)
+    is_sound = is_chance[:, : len(within)].all(axis=0)
     return Calibration(shifts * is_chance, spreads.squares * is_sound, spreads.absolutes * is_sound)
 
 

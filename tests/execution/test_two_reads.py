@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
+from cells import Counts
 from tables import amounts, ari, blobs, mixed, store
 
 from dwkmeans import WKMeans
@@ -96,3 +97,9 @@ def test_logs_and_holes_get_the_same_verdicts_from_the_fit_as_from_predict(cli):
     pd.testing.assert_frame_equal(
         pd.read_parquet("run/labels.parquet"), pd.read_parquet("again.parquet"), check_exact=True
     )
+
+
+def test_a_sparse_store_takes_two_reads(tmp_path):
+    Counts(40_000, 6000, 8, 0.05).write(tmp_path / "cells.zarr")
+    model = WKMeans(8, random_state=0).fit(tmp_path / "cells.zarr")
+    assert model.n_passes_ == 2 and model.profiles().quartiles_estimated.all()
