@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import dask.array as da
 
 #: Enough for threads to end together. A cluster gets more, since it may grow during a pass.
-SPANS_PER_THREAD, FEWEST_SPANS_ON_CLUSTER = 8, 64
+SPANS_PER_THREAD, FEWEST_SPANS_ON_CLUSTER = 8, 32
 
 #: From the numbers of some blocks to one Dask expression, whose value yields those blocks.
 Span = Callable[[slice], Any]
