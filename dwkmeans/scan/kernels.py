@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dwkmeans.scan.nearest import FETCHES, GROUP, NO_HOLES, RANKS, WITH_HOLES, find_nearest
+from dwkmeans.scan.nearest import FETCHES, GROUP, RANKS, find_nearest
 from dwkmeans.scan.numba_internals import kernel, step
 from dwkmeans.scan.shape_kernels import add_shapes
 from dwkmeans.scan.simd import (
@@ -174,10 +174,10 @@ def assign_and_tally(
             add_shapes(tile, holes, has_levels, shapes, starts)
         if holes:  # a constant argument makes a copy of the loop without the test
             _find_usable(tile, counted, usable)
-            find_nearest(tile, targets, starts, stride, WITH_HOLES, found, ahead)
+            find_nearest(tile, targets, starts, stride, True, found, ahead)
         else:
             usable[:] = 1
-            find_nearest(tile, targets, starts, stride, NO_HOLES, found, ahead)
+            find_nearest(tile, targets, starts, stride, False, found, ahead)
         winners, least, is_lost = found[0], found[1], False
         for row in range(size):
             winner = np.int32(winners[row])
@@ -212,9 +212,9 @@ def assign_and_tally(
         if has_levels:
             _count_levels(tile_labels[:size], weights, levels)
         if holes:
-            _tally((cells, start, width), (size, offsets, weights), centers, WITH_HOLES, totals)
+            _tally((cells, start, width), (size, offsets, weights), centers, True, totals)
         else:
-            _tally((cells, start, width), (size, offsets, weights), centers, NO_HOLES, totals)
+            _tally((cells, start, width), (size, offsets, weights), centers, False, totals)
     return lost
 
 

@@ -31,9 +31,6 @@ RANKS = 3
 #: Cache lines that are asked for with each step.
 FETCHES = 2 if REGISTER_BYTES == 64 else 1
 
-#: As constants, they make a copy of a loop with or without its masks. Numba would compile twice for plain booleans.
-WITH_HOLES, NO_HOLES = np.True_, np.False_
-
 Array = np.ndarray
 
 

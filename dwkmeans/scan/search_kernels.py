@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dwkmeans.scan.nearest import GROUP, NO_HOLES, RANKS, WITH_HOLES, find_nearest
+from dwkmeans.scan.nearest import GROUP, RANKS, find_nearest
 from dwkmeans.scan.numba_internals import kernel, step
 from dwkmeans.scan.simd import TILE
 
@@ -47,7 +47,7 @@ def choose_seeds(
             _aim(targets, trial, points[candidates[trial]])
         lane_totals[:] = 0
         for tile in range(len(tiles)):
-            find_nearest(tiles[tile], targets, starts, 0, NO_HOLES, found, (tiles, 0, 0))
+            find_nearest(tiles[tile], targets, starts, 0, False, found, (tiles, 0, 0))
             for trial in range(trials):
                 distances, own, sums = found[RANKS + trial], tried[trial, tile], lane_totals[trial]
                 before, own_weights = nearest[tile], weights[tile]
@@ -94,9 +94,9 @@ def run_lloyd(
         n_moved = 0
         for tile in range(len(tiles)):
             if holes:
-                find_nearest(tiles[tile], targets, starts, 0, WITH_HOLES, found, (tiles, 0, 0))
+                find_nearest(tiles[tile], targets, starts, 0, True, found, (tiles, 0, 0))
             else:
-                find_nearest(tiles[tile], targets, starts, 0, NO_HOLES, found, (tiles, 0, 0))
+                find_nearest(tiles[tile], targets, starts, 0, False, found, (tiles, 0, 0))
             own, own_weights, winners, distances, changes = labels[tile], weights[tile], found[0], found[1], 0
             for lane in range(len(own)):
                 lane_totals[lane] += distances[lane] * own_weights[lane]
