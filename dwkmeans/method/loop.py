@@ -27,12 +27,12 @@ Solver = Callable[[Clusters], ClusterStats]
 
 #: Rounds on the sample are cheap, so they go this much further than those on the table.
 SAMPLE_TOLERANCE = 0.01
+#: A run on the sample may take this many multiplications, or as many as one pass if that is more.
+SAMPLE_WORK = 1e10
 #: Lloyd's steps converge slowly where clusters overlap. So many updates on the table are whole runs on the sample.
 REHEARSED_UPDATES = 2
 #: A shorter run is not worth its calibration, and a longer one would follow the chance in the sample.
 FEWEST_REHEARSED_STEPS, REHEARSED_STEPS = 10, 20
-#: A run on the sample may take this many multiplications, or as many as one pass if that is more.
-SAMPLE_WORK = 1e10
 #: After those updates, a pass must promise this many times `tol` to be worth its cost.
 LATE_TOLERANCE = 100
 #: A later round may be the last if the one before it came this close to the tolerance.
