@@ -104,3 +104,20 @@ def test_kernel_runs_without_wide_vectors_and_with_no_folder_for_its_cache():
     printed = subprocess.check_output([sys.executable, "-c", SWEEP], env=env | {"NUMBA_CPU_NAME": "generic"}, text=True)
     values = np.random.default_rng(0).standard_normal((200, 19), dtype="float32")
     assert printed.strip() == f"64 {squared_distances(values, values[:5], 1).argmin(axis=1).tolist()}"
+
+
+OTHER_REGISTERS = """
+import sys, pytest
+from llvmlite import binding
+real = binding.get_host_cpu_features
+binding.get_host_cpu_features = lambda: {"avx512f": not real().get("avx512f")}
+import dwkmeans.scan.simd
+binding.get_host_cpu_features = real
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", sys.argv[1] + "::test_sweep_matches_numpy"]))
+"""
+
+
+def test_the_layout_for_the_other_size_of_register_gives_the_same_sums(tmp_path):
+    """LLVM splits or widens its vectors, so any CPU can run both."""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", OTHER_REGISTERS, __file__], env=env, check=True)
