@@ -1,10 +1,11 @@
 """Which files a path, a folder or a glob stands for."""
 
 import glob
+import itertools
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
@@ -40,9 +41,14 @@ def base_folder(place: Location) -> Location:
 
 def partitions(inputs: Sequence[Location], files: Sequence[Location]) -> list[Partition]:
     """The columns that folders such as month=7 give each file. Folders that hold all of the input give none."""
-    bases = [base_folder(place).path_and_query()[0].split("/") for place in inputs]
-    depth = len(posixpath.commonprefix(bases))
+    depth = len(_common_parts(base_folder(place).path_and_query()[0] for place in inputs))
     return [_partition(file.parent.path_and_query()[0].split("/")[depth:]) for file in files]
+
+
+def _common_parts(paths: Iterable[str]) -> list[str]:
+    """`posixpath.commonpath` would join the two slashes of a URL."""
+    levels = zip(*(path.split("/") for path in paths), strict=False)
+    return [names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
 def _partition(folders: list[str]) -> Partition:
@@ -75,7 +81,7 @@ def _is_hidden(name: str) -> bool:
 
 def _without_aliases(paths: set[str]) -> set[str]:
     """A link such as `latest` beside the files that it leads to must not count their rows twice."""
-    root = posixpath.dirname(posixpath.commonprefix([*paths]))
+    root = "/".join(_common_parts(map(posixpath.dirname, paths))) or "/"
     real_root = os.path.realpath(root)
     targets = {path: posixpath.join(root, os.path.relpath(os.path.realpath(path), real_root)) for path in paths}
     return {path for path, target in targets.items() if target == path or target not in paths}
